@@ -1,0 +1,1 @@
+"""Items, outputs, results, errors and the cache: what every other layer shares."""

@@ -1,0 +1,46 @@
+"""When two spellings are one label, and the classes of a task."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import lru_cache
+
+NEGATIVE, POSITIVE = "false", "true"
+YES_NO = {"true": POSITIVE, "yes": POSITIVE, "1": POSITIVE, "false": NEGATIVE, "no": NEGATIVE, "0": NEGATIVE}
+
+_NUMBER = re.compile(r"[+-]?(\d{1,30}(\.\d{0,30})?|\.\d{1,30})")
+_DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
+# Spaces and underscores; a hyphen with a word on both sides or a space on both sides. Other hyphens are signs.
+_SEPARATOR = re.compile(r"\s+-\s+|(?<=\w)-(?=\w)|[\s_]+")
+_BETWEEN_DIGITS = re.compile(r"(?<!\d) | (?!\d)")
+
+
+@lru_cache(maxsize=4096)
+def label_key(label: str) -> str:
+    """A form that ignores case and the separators between words. Signs count, and numbers match by value."""
+    text = unicodedata.normalize("NFKC", label).translate(_DASHES).casefold().strip()
+    if _NUMBER.fullmatch(text):
+        return format(Decimal(text).normalize() + 0, "f")
+    # A separator between digits stays, or "1-2" would be "12".
+    return _BETWEEN_DIGITS.sub("", " ".join(_SEPARATOR.sub(" ", text).split()))
+
+
+@dataclass(frozen=True)
+class Task:
+    """What systems choose between. A binary task's classes are "false" and "true"."""
+
+    classes: tuple[str, ...]
+    positive: tuple[str, ...] = ()
+    """The data's labels that count as "true"; empty unless the task is binary."""
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    """The class for each `label_key` that names one."""
+
+    @property
+    def binary(self) -> bool:
+        return bool(self.positive)
+
+    def match(self, label: str) -> str | None:
+        """The class that a label names, if any."""
+        return self.spellings.get(label_key(label))

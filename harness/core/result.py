@@ -1,0 +1,180 @@
+"""A run's metrics with their provenance: the contents of result.json."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel, Field
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+FORMAT = 1
+Method = Literal["default", "bootstrap"]
+
+
+class _Shown(BaseModel, ABC):
+    """Prints as its table, in a notebook too."""
+
+    @abstractmethod
+    def view(self) -> "RenderableType": ...
+
+    def __str__(self) -> str:
+        from harness.core.tables import as_text
+
+        return as_text(self.view())
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
+class Estimate(BaseModel):
+    """A metric's value and 95% interval. None means undefined, unbounded or unavailable, and `note` says why."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    note: str | None = None
+    worst_case: float | None = Field(None, exclude_if=lambda value: value is None)
+    """For WSS@r: the value if tied items are read in the worst order."""
+
+
+class Difference(BaseModel):
+    """A minus B on the same items, with its interval and two-sided p-value."""
+
+    difference: float | None
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+    a: float | None = None
+    b: float | None = None
+    note: str | None = None
+
+
+class Pair(Difference):
+    """Two of a run's systems on the primary metric."""
+
+    systems: tuple[str, str]
+    adjusted_p: float
+    """After Holm's correction for all of the run's pairs."""
+    better: str | None
+    """The better system, if they can be told apart."""
+
+
+class McNemar(BaseModel):
+    """The exact test on items that one system gets right more often than the other."""
+
+    only_a: int
+    only_b: int
+    p: float
+    unit: Literal["item", "group"]
+
+
+class Comparison(_Shown):
+    a: str
+    b: str
+    n: int
+    metrics: dict[str, Difference]
+    mcnemar: McNemar
+    summary: str
+
+    def view(self) -> "RenderableType":
+        from harness.core.tables import comparison_view
+
+        return comparison_view(self)
+
+
+class Confusion(BaseModel):
+    """Gold classes down, answers across, and unreadable answers apart. Counts are means over repeats."""
+
+    classes: list[str]
+    counts: list[list[float]]
+    low: list[list[float]]
+    high: list[list[float]]
+    unreadable: list[float]
+
+
+class Usage(BaseModel):
+    """The requests behind a system's outputs, whenever they were made."""
+
+    requests: int = 0
+    cached: int = 0
+    """How many of them this run took from the cache."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """In US dollars, at the prices when the run was scored. None means unknown, not free."""
+    answered_by: dict[str, int] = {}
+    """Requests by the model version that the server named."""
+    omitted: list[str] = []
+    """Default settings that were left out because the model refuses them."""
+
+
+class Fitted(BaseModel):
+    """What fitting learned, for one fold."""
+
+    fold: int | None = None
+    hash: str | None = None
+    threshold: float | None = None
+    details: dict[str, Any] = {}
+
+
+class SystemResult(BaseModel):
+    kind: str
+    hash: str
+    """Of all that can change the system's outputs, other than the data."""
+    settings: dict[str, Any]
+    provenance: dict[str, Any]
+    """Hashes of prompts and weights, the model's revision, device and precision."""
+    n: int
+    complete: bool
+    status: dict[str, int]
+    """Outputs by status; with repeats, each item has several."""
+    flags: dict[str, int] = {}
+    metrics: dict[str, Estimate] = {}
+    confusion: Confusion | None = None
+    details: dict[str, Any] = {}
+    fitted: list[Fitted] = []
+    usage: Usage | None = None
+    seconds: float = 0
+    warnings: list[str] = []
+
+
+class Result(_Shown):
+    format: int = FORMAT
+    card: str
+    version: int
+    description: str | None = None
+    question: str | None = None
+    ranked: bool = True
+    restricted: bool = False
+    dataset: dict[str, Any]
+    """The card's dataset section."""
+    card_hash: str
+    data_hash: str
+    """Of every split's ids, texts and labels, before any limit."""
+    test_hash: str
+    """Of the test items' ids, labels, groups and folds, before any limit."""
+    created: str
+    versions: dict[str, str]
+    n: int
+    limited: bool
+    complete: bool
+    classes: list[str]
+    positive: list[str]
+    metrics: list[str]
+    """The first is the primary one."""
+    intervals: Method
+    systems: dict[str, SystemResult]
+    pairs: list[Pair] = []
+    summary: str
+    warnings: list[str] = []
+    files: dict[str, str] = {}
+    """The SHA-256 of each other file that the run wrote."""
+    folder: Path | None = None
+    """Where the run was written. It is not stored, so that a run folder can move."""
+
+    def view(self) -> "RenderableType":
+        from harness.core.tables import result_view
+
+        return result_view(self)

@@ -1,0 +1,104 @@
+"""Results as tables for the terminal. Every cell is `Text`, so that brackets in a name are never read as markup."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console, ConsoleOptions, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from harness.core.result import Comparison, Estimate, Result, SystemResult
+
+
+def number(value: float | None, sign: str = "") -> str:
+    return "n/a" if value is None else f"{value:{sign}.3f}"
+
+
+def span(low: float | None, high: float | None) -> str:
+    return "" if low is None else f"{low:.3f} to {'∞' if high is None else f'{high:.3f}'}"
+
+
+def p_value(p: float | None) -> str:
+    return "n/a" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table:
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for header in headers:
+        grid.add_column(Text(header), overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(cell) if isinstance(cell, str) else cell for cell in row))
+    return grid
+
+
+class _Scores:
+    """Systems by metrics. Metrics that do not fit across the page continue below, so that no number is cut."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
+        systems, metrics = self.result.systems, self.result.metrics
+        column = 3 + max(len("-0.000 to -0.000"), *map(len, metrics))
+        across = max(1, (options.max_width - max(len("system"), *map(len, systems))) // column)
+        for start in range(0, len(metrics), across):
+            shown = metrics[start : start + across]
+            rows = ([Text(name), *(_cell(system, metric) for metric in shown)] for name, system in systems.items())
+            yield table(["system", *shown], rows)
+            yield Text()
+
+
+def _cell(system: SystemResult, metric: str) -> Text:
+    estimate: Estimate | None = system.metrics.get(metric)
+    if not system.complete or estimate is None:
+        return Text("incomplete")
+    interval = span(estimate.low, estimate.high)
+    return Text.assemble((number(estimate.value), "bold"), (f"\n{interval}" if interval else "", "dim"))
+
+
+def result_view(result: Result) -> Group:
+    title = f"{result.card} v{result.version}: {result.n:,} test items, with 95% intervals"
+    notes: dict[str, list[str]] = {}
+    for name, system in result.systems.items():
+        about_metrics: dict[str, list[str]] = {}
+        for metric, estimate in system.metrics.items():
+            if estimate.note:
+                about_metrics.setdefault(estimate.note, []).append(metric)
+        for note in [*system.warnings, *(f"{', '.join(names)}: {note}" for note, names in about_metrics.items())]:
+            notes.setdefault(note, []).append(name)
+    lines = [*result.warnings, *(f"{', '.join(names)}: {note}" for note, names in notes.items())]
+    return Group(
+        Text(title + "\n", "bold"),
+        _Scores(result),
+        Text(result.summary, "bold"),
+        *([Text(), *(Text(f"- {line}") for line in lines)] if lines else []),
+    )
+
+
+def comparison_view(comparison: Comparison) -> Group:
+    rows = (
+        [name, number(d.a), number(d.b), number(d.difference, "+"), span(d.low, d.high), p_value(d.p)]
+        for name, d in comparison.metrics.items()
+    )
+    test = comparison.mcnemar
+    return Group(
+        Text(f"A = {comparison.a}, B = {comparison.b}, on the same {comparison.n:,} items\n", "bold"),
+        table(["metric", "A", "B", "A − B", "95% interval", "p"], rows),
+        Text(
+            f"\nMcNemar's test: A does better on {test.only_a:,} {test.unit}s and B on {test.only_b:,}, "
+            f"p = {test.p:.3g}."
+        ),
+        *(Text(f"- {name}: {d.note}") for name, d in comparison.metrics.items() if d.note),
+        Text(comparison.summary, "bold"),
+    )
+
+
+def as_text(view: RenderableType) -> str:
+    page = io.StringIO()
+    Console(file=page, width=120, force_jupyter=False, color_system=None).print(view)
+    return page.getvalue()

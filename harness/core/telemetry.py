@@ -1,0 +1,7 @@
+"""Libraries report usage unless they are told not to before they are imported."""
+
+import os
+
+
+def switch_off_telemetry() -> None:
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0", DISABLE_SAFETENSORS_CONVERSION="1")
