@@ -1,0 +1,104 @@
+"""What a metric is. One pure function, `score`, gives its value, its interval and its paired differences."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isfinite
+
+import numpy as np
+
+from harness.core.errors import suggest
+from harness.core.labels import label_key
+from harness.core.result import Difference, Estimate, Method
+from harness.stats.answers import Answers, Floats
+from harness.stats.resample import draw, percentiles
+
+VERSION = 1
+"""Raised whenever a change can move any metric's value, so that old and new scores are never ranked together."""
+
+NO_SCORES = "unavailable without scores."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(ABC):
+    name: str = ""
+    of_class: str | None = None
+    higher_is_better: bool = True
+    needs_scores: bool = False
+    binary_only: bool = False
+    macro: bool = False
+    """With more than two classes, it is the mean over classes of each against the rest."""
+    undefined: str = "undefined: the test items lack a class."
+    smoothing: float = 1
+    """How much the imaginary items of `harness.stats.resample` weigh in its intervals."""
+
+    @abstractmethod
+    def score(self, answers: Answers, weights: Floats) -> Floats:
+        """The value under each row of item weights, averaged over runs; NaN where it is undefined."""
+
+    def at(self, setting: str) -> "Metric":
+        """The metric that `NAME@setting` means."""
+        raise ValueError(f"this metric takes no setting. Remove '@{setting}'.")
+
+    def misfit(self, classes: Sequence[str], binary: bool) -> str | None:
+        """Why the metric cannot be used on a task, if it cannot."""
+        if self.of_class is None:
+            if self.binary_only and not binary:
+                return f"'{self.name}' needs a binary task. Set dataset.positive, or name a class: {self.name}/CLASS."
+        elif binary:
+            return f"'{self.name}' names a class, but the task is binary. Remove '/{self.of_class}'."
+        elif label_key(self.of_class) not in map(label_key, classes):
+            return f"'{self.of_class}' is not a class. {suggest(self.of_class, classes)}"
+        return None
+
+    def prepare(self, answers: Answers, classes: Sequence[str]) -> Answers | None:
+        """The answers as `score` wants them, unreadable ones counted as wrong; None if they lack what it needs."""
+        if self.of_class is not None:
+            answers = answers.against_rest([label_key(name) for name in classes].index(label_key(self.of_class)))
+        if not self.needs_scores:
+            return answers.with_wrong_labels()
+        return None if answers.scores is None else answers.with_worst_scores()
+
+    def value(self, answers: Answers) -> float:
+        return float(self.score(answers, np.ones((1, len(answers.gold))))[0])
+
+    def exact_interval(self, answers: Answers, level: float) -> tuple[float, float] | None:
+        """An interval that is better than resampling, for a metric that has one."""
+        return None
+
+    def estimate(self, answers: Answers | None, method: Method = "default", level: float = 0.95) -> Estimate:
+        """The value and interval of prepared answers."""
+        if answers is None:
+            return Estimate(value=None, note=NO_SCORES)
+        value = self.value(answers)
+        if not isfinite(value):
+            return Estimate(value=None, note=self.undefined)
+        bounds = self.exact_interval(answers, level) if method == "default" else None
+        low, high = bounds or percentiles(draw(self.score, [answers], method, self.smoothing)[0], value, level)
+        note = "the mean over classes." if self.macro and not answers.binary else None
+        return Estimate(value=value, low=_finite(min(low, value)), high=_finite(max(high, value)), note=note)
+
+    def differences(self, a: Answers, b: Answers, method: Method = "default") -> Floats:
+        """Resampled values of A minus B."""
+        first, second = draw(self.score, [a, b], method, self.smoothing)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(first - second)
+
+    def compare(
+        self, a: Answers | None, b: Answers | None, method: Method = "default", level: float = 0.95
+    ) -> Difference:
+        """A minus B, for prepared answers to the same items."""
+        from harness.stats.exact import p_from_draws
+
+        first, second = (None if side is None else _finite(self.value(side)) for side in (a, b))
+        if a is None or b is None or first is None or second is None:
+            note = NO_SCORES if a is None or b is None else self.undefined
+            return Difference(difference=None, a=first, b=second, note=note)
+        difference, draws = first - second, self.differences(a, b, method)
+        low, high = percentiles(draws, difference, level)
+        p = p_from_draws(draws, difference)
+        return Difference(difference=difference, low=_finite(low), high=_finite(high), p=p, a=first, b=second)
+
+
+def _finite(value: float) -> float | None:
+    return value if isfinite(value) else None

@@ -1,0 +1,32 @@
+"""The confusion matrix, with an interval on each count."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from harness.core.result import Confusion
+from harness.stats.answers import UNREADABLE, Answers
+from harness.stats.exact import proportion_interval
+
+
+def confusion(answers: Answers, classes: Sequence[str]) -> Confusion:
+    """Each interval is that of the cell's share of its row, times the row's size."""
+    runs = len(answers.labels)
+    counts, low, high = np.zeros((3, len(classes), len(classes)))
+    unreadable = np.zeros(len(classes))
+    for gold in np.unique(answers.gold):
+        row = answers.take(np.flatnonzero(answers.gold == gold))
+        size = len(row.gold)
+        unreadable[gold] = np.sum(row.labels == UNREADABLE) / runs
+        for said in range(len(classes)):
+            times = np.sum(row.labels == said, axis=0)
+            counts[gold, said] = times.sum() / runs
+            bounds = proportion_interval(times, np.full(size, runs), row.groups)
+            low[gold, said], high[gold, said] = np.multiply(bounds, size).round(2)
+    return Confusion(
+        classes=list(classes),
+        counts=counts.tolist(),
+        low=low.tolist(),
+        high=high.tolist(),
+        unreadable=unreadable.tolist(),
+    )

@@ -1,0 +1,39 @@
+"""Metrics of the confusion matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.metrics.base import Metric
+from harness.stats.answers import Answers, Floats
+from harness.stats.tally import Tally, f1, mcc, mean_defined
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelMetric(Metric):
+    formula: Callable[[Tally], Floats]
+    """Gives a value by draw, or with `macro`, by class and draw."""
+    all_classes: bool = False
+    """Average over both classes of a binary task too."""
+
+    def score(self, answers: Answers, weights: Floats) -> Floats:
+        one_hot = np.eye(answers.classes)
+        gold = one_hot[:, answers.gold]
+        true = gold @ weights.T
+        runs = []
+        for labels in answers.labels:
+            said = one_hot[:, labels]
+            value = self.formula(Tally((gold * said) @ weights.T, true, said @ weights.T))
+            if value.ndim == 2:
+                value = value[1] if answers.binary and not self.all_classes else self.over_classes(value, true)
+            runs.append(value)
+        return mean_defined(runs)
+
+    def over_classes(self, values: Floats, true: Floats) -> Floats:
+        return mean_defined(values)
+
+
+MCC = LabelMetric(formula=mcc, undefined="undefined: all test items have one label.")
+F1 = LabelMetric(formula=f1, macro=True)
+MACRO_F1 = LabelMetric(formula=f1, all_classes=True)

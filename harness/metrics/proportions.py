@@ -1,0 +1,76 @@
+"""Metrics that are a share of some items, and so have an exact interval."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.metrics.labels import LabelMetric
+from harness.stats.answers import Answers, Floats, Ints
+from harness.stats.tally import Tally, mean_defined, ratio
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proportion(LabelMetric):
+    among: Callable[[Ints, Ints], np.ndarray]
+    """From gold and answers, the items of a binary task of which the metric is the share that is right."""
+
+    def exact_interval(self, answers: Answers, level: float) -> tuple[float, float] | None:
+        from harness.stats.exact import proportion_interval
+
+        if self.macro and not answers.binary:
+            return None
+        counted = np.broadcast_to(self.among(answers.gold, answers.labels), answers.labels.shape)
+        right = counted & (answers.labels == answers.gold)
+        return proportion_interval(right.sum(axis=0), counted.sum(axis=0), answers.groups, level)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Specificity(Proportion):
+    def over_classes(self, values: Floats, true: Floats) -> Floats:
+        """A class that no test item has would add a free 1 to the mean."""
+        return mean_defined(np.where(true > 0, values, np.nan))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Precision(Proportion):
+    def over_classes(self, values: Floats, true: Floats) -> Floats:
+        """A class that is never answered counts as 0, or leaving out the hard ones would pay."""
+        return mean_defined(np.where(np.isnan(values) & (true > 0), 0, values))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NumberNeededToRead(Proportion):
+    """The reciprocal of precision."""
+
+    def score(self, answers: Answers, weights: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return 1 / super().score(answers, weights)
+
+    def exact_interval(self, answers: Answers, level: float) -> tuple[float, float] | None:
+        bounds = super().exact_interval(answers, level)
+        return bounds and (1 / bounds[1], 1 / bounds[0] if bounds[0] else np.inf)
+
+
+def _precision(tally: Tally) -> Floats:
+    return ratio(tally.hits, tally.said)
+
+
+ACCURACY = Proportion(formula=lambda t: ratio(t.hits.sum(axis=0), t.total), among=lambda gold, said: gold >= 0)
+SENSITIVITY = Proportion(formula=lambda t: ratio(t.hits, t.true), among=lambda gold, said: gold == 1, macro=True)
+SPECIFICITY = _Specificity(
+    formula=lambda t: 1 - ratio(t.said - t.hits, t.total - t.true), among=lambda gold, said: gold == 0, macro=True
+)
+PRECISION = _Precision(
+    formula=_precision,
+    among=lambda gold, said: said == 1,
+    macro=True,
+    undefined="undefined: nothing was called positive.",
+)
+NUMBER_NEEDED_TO_READ = _NumberNeededToRead(
+    formula=_precision,
+    among=lambda gold, said: said == 1,
+    binary_only=True,
+    higher_is_better=False,
+    undefined="undefined: no positive was found.",
+)

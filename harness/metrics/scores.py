@@ -1,0 +1,72 @@
+"""Metrics of scores rather than labels."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.metrics.base import Metric
+from harness.stats.answers import Answers, Floats, Ints
+from harness.stats.tally import mean_defined, ratio
+
+
+def rankings(answers: Answers) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """Each ranking in the answers: the items, whether each is positive, and their scores.
+
+    Scores from different folds' models are not comparable, so every run and fold is a ranking of its own.
+    """
+    assert answers.scores is not None
+    for run, scores in enumerate(answers.scores):
+        folds = np.zeros_like(answers.gold) if answers.folds is None else answers.folds[run]
+        for fold in np.unique(folds):
+            items = np.flatnonzero(folds == fold)
+            for positive in [1] if answers.binary else np.unique(answers.gold):
+                yield items, (answers.gold[items] == positive).astype(np.int64), scores[items, positive]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankingMetric(Metric):
+    formula: Callable[[Floats, Floats], Floats]
+    """From the weights of positives and of negatives, by draw and distinct score (highest first), to values."""
+    needs_scores: bool = True
+
+    def score(self, answers: Answers, weights: Floats) -> Floats:
+        values = []
+        for items, positive, scores in rankings(answers):
+            order = np.argsort(-scores, kind="stable")
+            starts = np.flatnonzero(np.diff(scores[order], prepend=np.inf))
+            ranked = weights.take(items[order], axis=1)
+            positives = ranked * positive[order]
+            negatives = ranked - positives
+            if len(starts) < len(order):
+                positives, negatives = (np.add.reduceat(side, starts, axis=1) for side in (positives, negatives))
+            both = (positives.sum(axis=1) > 0) & (negatives.sum(axis=1) > 0)
+            values.append(np.where(both, self.formula(positives, negatives), np.nan))
+        return mean_defined(values)
+
+
+def _auroc(positives: Floats, negatives: Floats) -> Floats:
+    above = positives.cumsum(axis=1) - positives / 2
+    return ratio(np.vecdot(above, negatives), positives.sum(axis=1) * negatives.sum(axis=1))
+
+
+def _average_precision(positives: Floats, negatives: Floats) -> Floats:
+    precision = ratio(positives.cumsum(axis=1), (positives + negatives).cumsum(axis=1), otherwise=0)
+    return ratio(np.vecdot(precision, positives), positives.sum(axis=1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Brier(Metric):
+    """The squared error of the positive class's probability; with more classes, summed over all of them."""
+
+    def score(self, answers: Answers, weights: Floats) -> Floats:
+        assert answers.scores is not None
+        errors = (answers.scores - np.eye(answers.classes)[answers.gold]) ** 2
+        # An unreadable answer's scores do not sum to 1, and cost no more than a certain, wrong answer.
+        losses = errors[..., 1] if answers.binary else np.minimum(errors.sum(axis=-1), 2)
+        return ratio(weights @ losses.mean(axis=0), weights.sum(axis=1))
+
+
+AUROC = RankingMetric(formula=_auroc, macro=True, smoothing=0.5)
+AVERAGE_PRECISION = RankingMetric(formula=_average_precision, macro=True, smoothing=0.5)
+BRIER = _Brier(needs_scores=True, higher_is_better=False, smoothing=0.5)

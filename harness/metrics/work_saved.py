@@ -1,0 +1,74 @@
+"""Work saved over sampling: at the recall that a system's labels reach (`wss`), or at a chosen one (`wss@95`)."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from math import ceil, log
+
+import numpy as np
+
+from harness.core.result import Estimate, Method
+from harness.metrics.base import Metric
+from harness.metrics.labels import LabelMetric
+from harness.metrics.scores import RankingMetric, rankings
+from harness.stats.answers import Answers, Floats
+from harness.stats.tally import ratio
+
+
+def _saved(positives: Floats, negatives: Floats, recall: Fraction, worst_ties: bool = False) -> Floats:
+    """r − read/N, reading down to the ceil(rP)-th positive. Tied items are read in random order, in expectation."""
+    found, sizes = positives.cumsum(axis=1), positives + negatives
+    # Scaled by the denominator, counts compare exactly; in floating point, ceil(0.55 × 100) is 56.
+    needed = found[:, -1:] * recall.numerator
+    block = np.argmax(found * recall.denominator >= needed, axis=1, keepdims=True)
+    q, m, found, read = (np.take_along_axis(x, block, axis=1) for x in (positives, sizes, found, sizes.cumsum(axis=1)))
+    j = np.minimum(np.ceil((needed - (found - q) * recall.denominator) / recall.denominator), q)
+    within = m - q + j if worst_ties else j * (m + 1) / (q + 1)
+    return float(recall) - ratio((read - m + within)[:, 0], sizes.sum(axis=1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AtRecall(RankingMetric):
+    recall: Fraction
+
+    def exact_interval(self, answers: Answers, level: float) -> tuple[float, float]:
+        """Binomial order statistics of the positives' scores bound the threshold. Folds' bounds are averaged."""
+        from harness.stats.exact import quantile_ranks
+
+        missed, bounds = float(1 - self.recall), []
+        for _, positive, scores in rankings(answers):
+            if 0 < positive.sum() < len(positive):
+                ranked = np.concatenate([[-np.inf], np.sort(scores[positive == 1]), [np.inf]])
+                low, high = ranked[list(quantile_ranks(len(ranked) - 2, missed, level))]
+                # Items tied with the bounding positive may be read before or after it.
+                tied = np.sum(scores == high) - 1 if np.isfinite(high) else 0
+                bounds.append([np.mean(scores < low), (np.sum(scores < high) + tied) / len(scores)])
+        low, high = np.mean(bounds, axis=0) - missed
+        return float(low), float(high)
+
+    def estimate(self, answers: Answers | None, method: Method = "default", level: float = 0.95) -> Estimate:
+        estimate = super().estimate(answers, method, level)
+        if answers is not None and estimate.value is not None:
+            worst = RankingMetric(formula=partial(_saved, recall=self.recall, worst_ties=True))
+            estimate.worst_case = worst.value(answers)
+            enough = ceil(log((1 - level) / 2) / log(self.recall)) if self.recall < 1 else None
+            if enough is None:
+                estimate.note = "no sample can show that recall is 100%, so the lower bound says nothing."
+            elif min(positive.sum() for _, positive, _ in rankings(answers)) < enough:
+                each = "" if answers.folds is None else " in each fold"
+                estimate.note = f"a useful lower bound needs at least {enough} positives{each}."
+        return estimate
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WorkSaved(LabelMetric):
+    def at(self, setting: str) -> Metric:
+        if not re.fullmatch(r"\d{1,3}(\.\d{1,4})?", setting) or not 1 < Fraction(setting) <= 100:
+            raise ValueError(f"'{setting}' is not a recall in percent. Write, for example, wss@95.")
+        recall = Fraction(setting) / 100
+        return _AtRecall(formula=partial(_saved, recall=recall), recall=recall, binary_only=True)
+
+
+# (TN + FN)/N − (1 − recall), which is recall less the share that is read.
+WSS = _WorkSaved(formula=lambda t: ratio(t.hits, t.true) - ratio(t.said, t.total), binary_only=True)

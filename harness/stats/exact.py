@@ -1,0 +1,66 @@
+"""Intervals and tests with a closed form. scipy.special imports several times faster than scipy.stats."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import bdtr, betaincinv, ndtr
+
+from harness.stats.answers import Floats, Ints
+
+
+def clopper_pearson(successes: float, trials: float, level: float = 0.95) -> tuple[float, float]:
+    tail, failures = (1 - level) / 2, trials - successes
+    low = betaincinv(successes, failures + 1, tail) if successes > 0 else 0.0
+    high = betaincinv(successes + 1, failures, 1 - tail) if failures > 0 else 1.0
+    return float(low), float(high)
+
+
+def proportion_interval(
+    successes: Floats, trials: Floats, groups: Ints | None = None, level: float = 0.95
+) -> tuple[float, float]:
+    """Clopper–Pearson on counts by item, at the sample size that repeats and groups are really worth.
+
+    That size is p(1 − p) over the squared standard error between items (or groups), kept between their number
+    and the number of trials.
+    """
+    if groups is not None:
+        successes, trials = (np.bincount(groups, counts).astype(float) for counts in (successes, trials))
+    successes, trials = successes[trials > 0], trials[trials > 0]
+    units, total = len(trials), trials.sum()
+    p = successes.sum() / total
+    variance = units / max(units - 1, 1) * np.sum((successes - p * trials) ** 2) / total**2
+    effective = float(np.clip(p * (1 - p) / variance, units, total)) if variance > 1e-18 else units
+    return clopper_pearson(p * effective, effective, level)
+
+
+def sign_test(only_a: int, only_b: int) -> float:
+    """The two-sided exact p-value; on discordant pairs this is McNemar's test."""
+    return min(1.0, 2 * float(bdtr(min(only_a, only_b), only_a + only_b, 0.5))) if only_a + only_b else 1.0
+
+
+def quantile_ranks(n: int, share: float, level: float = 0.95) -> tuple[int, int]:
+    """The order statistics, from 1, that bound a quantile. 0 or n + 1 means that the sample sets no bound."""
+    tail = (1 - level) / 2
+    at_most = bdtr(np.arange(n + 1), n, share)
+    return int(np.sum(at_most <= tail)), int(np.sum(1 - at_most > tail)) + 1
+
+
+def p_from_draws(draws: Floats, estimate: float) -> float:
+    """Twice the share of resampled differences on the far side of zero.
+
+    Where none is, a normal tail takes over, so that a correction for many tests is not limited by the draws.
+    """
+    draws = draws[~np.isnan(draws)]
+    if estimate == 0 or not len(draws):
+        return 1.0
+    if beyond := int(np.sum(draws * np.sign(estimate) <= 0)):
+        return min(1.0, 2 * beyond / len(draws))
+    finite = draws[np.isfinite(draws)]
+    normal = float(ndtr(-abs(finite.mean()) / finite.std())) if len(finite) and finite.std() else 1.0
+    return 2 * min(normal, 1 / len(draws))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values, kind="stable")
+    stepped = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return [float(p) for p in np.minimum(stepped, 1)[np.argsort(order)]]
