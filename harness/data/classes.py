@@ -1,0 +1,62 @@
+"""From the labels in the data to a task's classes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from harness.core.errors import InputError, some, suggest
+from harness.core.labels import NEGATIVE, POSITIVE, YES_NO, Task, label_key
+from harness.data.settings import DatasetSettings
+
+MAX_CLASSES = 200
+
+
+def renamed(label: str, renames: Mapping[str, str]) -> str:
+    return next((new for old, new in renames.items() if label_key(old) == label_key(label)), label)
+
+
+def build_task(settings: DatasetSettings, labels: Counter[str]) -> Task:
+    """The task whose data holds these labels, after renaming. A label that is not among `classes` will not match."""
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for label in sorted(labels, key=lambda label: (-labels[label], label)):
+        spellings[label_key(label)].append(label)
+    names = settings.classes or sorted(_one_spelling(found, settings) for found in spellings.values())
+    if settings.positive:
+        return _binary(settings.positive, names)
+    if len(names) > MAX_CLASSES:
+        message = f"'{settings.label}' has {len(names):,} different values, and a task may have {MAX_CLASSES} classes."
+        raise InputError.under("dataset", "label", message=f"{message} Is it the right column?")
+    if len(names) < 2:
+        message = f"every item has the label '{names[0]}'. Check the column, or list all labels in dataset.classes."
+        raise InputError.under("dataset", "label", message=message)
+    return Task(tuple(names), spellings={label_key(name): name for name in names})
+
+
+def _one_spelling(found: list[str], settings: DatasetSettings) -> str:
+    """Case, and a spreadsheet's 1.0 for 1, are slips. Any other difference could be meant."""
+    declared = [name for name in settings.positive or [] if label_key(name) == label_key(found[0])]
+    if not declared and len({" ".join(label.casefold().split()).removesuffix(".0") for label in found}) > 1:
+        message = (
+            f"the labels {some(map(repr, found))} would match the same answers. If they are one class, name it in "
+            "dataset.classes; if not, rename them in the data."
+        )
+        raise InputError.under("dataset", "label", message=message)
+    return found[0]
+
+
+def _binary(positive: list[str], names: list[str]) -> Task:
+    def meaning(label: str) -> str:
+        """In a column of yes and no, 1, yes and true are one answer."""
+        return YES_NO.get(label_key(label), label_key(label))
+
+    for at, label in enumerate(positive):
+        if meaning(label) not in map(meaning, names):
+            message = f"no item has the label '{label}'. {suggest(label, names)}"
+            raise InputError.under("dataset", "positive", at, message=message)
+    wanted = set(map(meaning, positive))
+    given = {label_key(name): POSITIVE if meaning(name) in wanted else NEGATIVE for name in (*names, *positive)}
+    if given.get(POSITIVE) == NEGATIVE or given.get(NEGATIVE) == POSITIVE:
+        message = "in a reply, true means positive, but here it is a negative label. Rename both with dataset.labels."
+        raise InputError.under("dataset", "positive", message=message)
+    # A bare 0 or 1 could be a class number, so it counts only where the data itself uses it.
+    words = {word: answer for word, answer in YES_NO.items() if word.isalpha()}
+    return Task((NEGATIVE, POSITIVE), tuple(positive), words | given)

@@ -1,0 +1,102 @@
+"""CSV and TSV files, as spreadsheets and databases save them."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from harness.core.errors import InputError, count
+from harness.core.files import read_text
+from harness.data.table import Table, repeated_name, tidy
+
+MAX_CELL = 50_000_000
+_SAMPLE = 50  # Rows that decide the separator and the header.
+
+Record = tuple[int, list[str]]
+
+
+def read_delimited(path: Path, name: str) -> Table:
+    text = read_text(path)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+    stream = io.StringIO(text, newline="")
+    separator = max("\t,;|", key=lambda candidate: _regularity(stream, candidate))
+    records = list(_records(stream, separator, name))
+    if not records:
+        raise InputError.at(name, None, "is empty. It needs a header row and at least one row of data.")
+
+    start = _header_at([cells for _, cells in records[:_SAMPLE]])
+    header_line, header = records[start]
+    table = Table(name, _names(header))
+    if start:
+        table.notices.append(f"{name}: the header is taken to be line {header_line}; the lines above it are ignored.")
+    width, named = len(header), max(at for at, cell in enumerate(header, 1) if cell)
+    for line, cells in records[start + 1 :]:
+        if len(cells) < named or any(cells[width:]):
+            raise InputError.at(
+                name,
+                line,
+                f"this row has {count(len(cells), 'cell')}, but the header on line {header_line} has {width}. "
+                f"Put quotes around cells that hold {separator!r} or a line break; remove rows that are not data.",
+            )
+        if cells != header:  # Files that were joined end to end repeat it.
+            table.add(line, dict(zip(table.columns, cells + [""] * (width - len(cells)), strict=False)))
+    _drop_blank_columns(table, header)
+    return table
+
+
+def _records(stream: io.StringIO, separator: str, name: str, strict: bool = True) -> Iterator[Record]:
+    stream.seek(0)
+    reader, line = csv.reader(stream, delimiter=separator, strict=strict, skipinitialspace=True), 1
+    try:
+        for cells in reader:
+            if any(cells := [tidy(cell) for cell in cells]):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if not strict:
+            return
+        problem = (
+            f"a cell here is longer than {MAX_CELL:,} characters."
+            if "field limit" in str(error)
+            else (
+                'a quote in this row is not closed where its cell ends. Put the whole cell in quotes, and write "" for '
+                "each quote inside it."
+            )
+        )
+        raise InputError.at(name, line, problem) from None
+
+
+def _regularity(stream: io.StringIO, separator: str) -> tuple[int, int]:
+    """How many of the first rows the separator cuts into one same number of cells, and that number."""
+    widths = Counter(len(cells) for _, cells in islice(_records(stream, separator, "", strict=False), _SAMPLE))
+    return max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
+
+
+def _header_at(rows: list[list[str]]) -> int:
+    """The first row that fills most of the table's width. A title or note above the header fills one or two cells."""
+    filled = [sum(map(bool, cells)) for cells in rows]
+    usual = Counter(filled).most_common(1)[0][0]
+    for at, cells in enumerate(rows):
+        unnamed_index = not cells[0] and all(cells[1:])
+        if 2 * filled[at] > usual or (unnamed_index and len(cells) == usual):
+            return at
+    return 0
+
+
+def _names(header: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    names = []
+    for at, cell in enumerate(header, 1):
+        seen[cell] += 1
+        names.append(repeated_name(cell, seen[cell]) if cell else f"column {at}")
+    return names
+
+
+def _drop_blank_columns(table: Table, header: list[str]) -> None:
+    for column, cell in zip(list(table.columns), header, strict=True):
+        if not cell and not any(row[column] for row in table.rows):
+            table.columns.remove(column)
+            for row in table.rows:
+                del row[column]

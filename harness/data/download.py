@@ -1,0 +1,78 @@
+"""Pinned files and Hugging Face datasets, kept under HARNESS_HOME."""
+
+import os
+import re
+import shutil
+from functools import cache
+from pathlib import Path
+
+from harness.core.errors import InputError, UnavailableError
+from harness.core.files import digest, file_digest, home
+from harness.core.telemetry import switch_off_telemetry
+
+
+def download(url: str, sha256: str) -> Path:
+    """The file with this hash: already here, from the mirror, or from the address."""
+    target = home("downloads") / sha256
+    if target.is_file() and file_digest(target) == sha256:
+        return target
+    partial = target.with_suffix(f".{os.getpid()}")
+    try:
+        if copy := _mirror(os.environ.get("HARNESS_DATA_MIRROR", "")).get(sha256):
+            shutil.copyfile(copy, partial)
+        else:
+            _retrieve(url, partial)
+        if (found := file_digest(partial)) != sha256:
+            message = f"has sha256 {found}, but the card pins {sha256}. If the change is expected, update the card."
+            raise InputError.at(url, None, message)
+        partial.chmod(0o600)
+        return partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@cache
+def _mirror(folder: str) -> dict[str, Path]:
+    if folder and not Path(folder).is_dir():
+        raise InputError(f"HARNESS_DATA_MIRROR is '{folder}', which is not a folder. Correct it or unset it.")
+    return {file_digest(path): path.resolve() for path in Path(folder).rglob("*") if path.is_file()} if folder else {}
+
+
+def _retrieve(url: str, path: Path) -> None:
+    import pooch
+
+    try:
+        pooch.HTTPDownloader(timeout=60, chunk_size=1 << 20)(url, str(path), None)
+    except OSError as error:
+        raise UnavailableError(
+            f"Could not download {url} ({error}). Try again, or put a copy in a folder named by HARNESS_DATA_MIRROR."
+        ) from None
+
+
+def hub_dataset(name: str, revision: str, config: str | None, split: str) -> Path:
+    """One split of a dataset as a Parquet file, with class numbers replaced by their names."""
+    target = home("downloads") / f"{digest(name, revision, config, split)}.parquet"
+    if target.is_file() and re.fullmatch(r"[0-9a-f]{40}", revision):
+        return target
+    if Path(name).exists():
+        raise InputError(f"The folder '{name}' here would be read in place of that dataset. Run from another folder.")
+    switch_off_telemetry()
+    import datasets
+    import pyarrow.parquet
+
+    datasets.disable_progress_bars()
+    try:
+        loaded = datasets.load_dataset(name, config, split=split, revision=revision, cache_dir=str(home("hub")))
+    except (FileNotFoundError, ValueError, RuntimeError, datasets.exceptions.DatasetsError) as error:
+        raise InputError.at(name, None, f"cannot be loaded at revision {revision}: {error}") from None
+    except OSError as error:
+        raise UnavailableError(f"Could not download the dataset {name}: {error}") from None
+    table = loaded.with_format("arrow")[:]
+    for at, (column, feature) in enumerate(loaded.features.items()):
+        if isinstance(feature, datasets.ClassLabel):
+            names = [None if n is None or n < 0 else feature.names[n] for n in table[column].to_pylist()]
+            table = table.set_column(at, column, pyarrow.array(names, pyarrow.string()))
+    partial = target.with_suffix(f".{os.getpid()}")
+    partial.touch(mode=0o600)
+    pyarrow.parquet.write_table(table, partial)
+    return partial.replace(target)

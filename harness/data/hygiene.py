@@ -1,0 +1,58 @@
+"""Duplicates, empty texts and overlap between splits, found before any training or spending."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from harness.core.errors import count, some
+from harness.core.items import Labelled
+from harness.data.splitting import fingerprint
+
+
+def _ids(examples: Sequence[Labelled]) -> str:
+    return some(example.item.id for example in examples)
+
+
+def inspect(name: str, examples: Sequence[Labelled]) -> Iterator[str]:
+    """Notices about one split."""
+    by_text: dict[bytes, list[Labelled]] = defaultdict(list)
+    for example in examples:
+        by_text[fingerprint(example.item.text)].append(example)
+    if empty := by_text.pop(b"", []):
+        yield f"Empty text in {count(len(empty), f'{name} item')}: {_ids(empty)}."
+    copies = [same for same in by_text.values() if len(same) > 1]
+    if repeats := [example for same in copies for example in same[1:]]:
+        conflicts = sum(len({example.gold for example in same}) > 1 for same in copies)
+        labels = f" The copies of {count(conflicts, 'text')} have different labels." if conflicts else ""
+        yield f"Duplicate text in {count(len(repeats), f'{name} item')}: {_ids(repeats)}.{labels}"
+
+
+def without_overlap(
+    name: str, examples: list[Labelled], other: str, held_out: Sequence[Labelled], by_id: bool, notices: list[str]
+) -> list[Labelled]:
+    """The examples that are not also held out. Fitting on a held-out item would flatter the score."""
+    if not examples or not held_out:
+        return examples
+    texts = {fingerprint(example.item.text) for example in held_out} - {b""}
+    same_text = [fingerprint(example.item.text) in texts for example in examples]
+    ids = {example.item.id for example in held_out} if by_id else set()
+    id_only = sum(example.item.id in ids and not same for example, same in zip(examples, same_text, strict=True))
+    if id_only > max(2, 0.9 * min(len(examples), len(held_out))):
+        notices.append(
+            f"The same ids occur in both the {name} and {other} splits, with different texts. They are taken to be "
+            "numbered within each file, so overlap is judged by text alone."
+        )
+        ids = set()
+    shared = [example for example, same in zip(examples, same_text, strict=True) if same or example.item.id in ids]
+    if shared:
+        notices.append(
+            f"Overlap: {count(len(shared), f'{name} item')} also in the {other} split, by id or text, and left out "
+            f"of the {name} split: {_ids(shared)}."
+        )
+    dropped = set(map(id, shared))
+    kept = [example for example in examples if id(example) not in dropped]
+    if groups := sorted({e.group for e in kept if e.group} & {e.group for e in held_out if e.group}):
+        notices.append(
+            f"Overlap: {count(len(groups), 'group')} in both the {name} and {other} splits, which can flatter "
+            f"fitted systems: {some(groups)}."
+        )
+    return kept

@@ -1,0 +1,110 @@
+"""From a split's tables to labelled items."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from harness.core.errors import InputError, Problem, count, suggest
+from harness.core.items import Item, Labelled, Split
+from harness.core.labels import Task
+from harness.data.classes import renamed
+from harness.data.settings import DatasetSettings
+from harness.data.table import Table
+
+_SHOWN = 10  # Mistakes listed for one split.
+
+
+@dataclass(slots=True)
+class _Kept:
+    item: Item
+    label: str
+    group: str | None
+    slices: dict[str, str]
+    file: str
+    line: int
+
+
+class Rows:
+    """One given split: every row of its files, and the items that the filter keeps."""
+
+    def __init__(self, split: Split, tables: list[Table], settings: DatasetSettings, inputs: Sequence[str]) -> None:
+        self.split, self.tables, self._settings = split, tables, settings
+        self.ids: list[str] = []
+        """Of every row, kept or not."""
+        self._kept: list[_Kept] = []
+        visible = list(dict.fromkeys([*settings.text, *settings.fields, *inputs]))
+        problems = [problem for table in tables for problem in self._read(table, visible)]
+        _raise_if_any(problems or list(self._check()))
+
+    def column(self, name: str) -> list[str]:
+        """A column's value in every row, kept or not."""
+        return [row[own] for table in self.tables for own in [table.column(name)] for row in table.rows]
+
+    def labels(self) -> Counter[str]:
+        return Counter(kept.label for kept in self._kept)
+
+    def labelled(self, task: Task) -> list[Labelled]:
+        gold = {label: task.match(label) for label in self.labels()}
+        classes = self._settings.classes or []
+        _raise_if_any([
+            Problem(f"the label '{k.label}' is not in dataset.classes. {suggest(k.label, classes)}", k.file, k.line)
+            for k in self._kept
+            if gold[k.label] is None
+        ])  # fmt: skip
+        return [Labelled(kept.item, gold[kept.label] or "", kept.group, kept.slices) for kept in self._kept]
+
+    def _read(self, table: Table, visible: list[str]) -> Iterator[Problem]:
+        settings, own = self._settings, {}
+        wanted = {
+            *visible,
+            settings.label,
+            *settings.where,
+            *settings.slices,
+            *filter(None, (settings.id, settings.group)),
+        }
+        for name in sorted(wanted):
+            try:
+                own[name] = table.column(name)
+            except InputError as error:
+                yield from error.problems
+        if len(own) < len(wanted):
+            return
+        names = {label: renamed(label, settings.labels) for label in {row[own[settings.label]] for row in table.rows}}
+        for line, row in table:
+            self.ids.append(row[own[settings.id]] if settings.id else str(len(self.ids) + 1))
+            if all(condition.allows(row[own[name]]) for name, condition in settings.where.items()):
+                fields = {name: row[own[name]] for name in visible}
+                item = Item(self.ids[-1], join_text(fields, settings.text), fields, self.split, len(self.ids) - 1)
+                group = row[own[settings.group]] if settings.group else None
+                slices = {name: row[own[name]] for name in settings.slices}
+                self._kept.append(_Kept(item, names[row[own[settings.label]]], group, slices, table.name, line))
+
+    def _check(self) -> Iterator[Problem]:
+        settings, name = self._settings, self.tables[0].name
+        if not self.ids:
+            yield Problem("is empty: it has a header but no rows of data.", name)
+        elif not self._kept:
+            message = f"this filter selects none of the {count(len(self.ids), 'row')} in {name}. Check its values."
+            yield Problem(message, key=("dataset", "where"))
+        first: dict[str, _Kept] = {}
+        for kept in self._kept:
+            if not kept.label:
+                remedy = f'Fill it in, or leave such rows out with `where: {{{settings.label}: {{not: ""}}}}`.'
+                yield Problem(f"the label is blank. {remedy}", kept.file, kept.line)
+            if kept.group == "":
+                yield Problem(f"the group ('{settings.group}') is blank. Fill it in.", kept.file, kept.line)
+            if not kept.item.id:
+                yield Problem("the id is blank. Fill it in, or remove dataset.id.", kept.file, kept.line)
+            elif (earlier := first.setdefault(kept.item.id, kept)) is not kept:
+                message = f"the id '{kept.item.id}' is also at {earlier.file}:{earlier.line}. Ids must be unique"
+                yield Problem(f"{message}: remove the repeat, or remove dataset.id.", kept.file, kept.line)
+
+
+def join_text(fields: Mapping[str, str], columns: Sequence[str]) -> str:
+    return "\n\n".join(fields[column] for column in columns if fields[column])
+
+
+def _raise_if_any(problems: list[Problem]) -> None:
+    if problems:
+        more = [f"… and {count(len(problems) - _SHOWN, 'more mistake')}."] if len(problems) > _SHOWN else []
+        raise InputError(*problems[:_SHOWN], *more)

@@ -1,0 +1,126 @@
+"""The `dataset` section of a card."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from harness.core.items import Split
+from harness.core.labels import label_key
+from harness.core.settings import Settings, Text, Texts, distinct_labels
+from harness.data.sources import Sources
+
+Labels = Annotated[Texts, AfterValidator(distinct_labels)]
+
+
+class Splits(Settings):
+    train: Sources | None = None
+    validation: Sources | None = None
+    """Default: carved from the training split, for the systems that need it."""
+    test: Sources
+
+
+class Shares(Settings):
+    """A seeded split, stratified by label."""
+
+    test: float = Field(0.2, gt=0, lt=1)
+    validation: float = Field(0.15, gt=0, lt=1)
+    seed: int = 0
+
+    @model_validator(mode="after")
+    def _leave_some_for_training(self) -> Self:
+        if self.test + self.validation >= 1:
+            raise ValueError("test and validation leave nothing for training. Make them sum to less than 1.")
+        return self
+
+
+class Folds(Settings):
+    k: int = Field(5, ge=2, le=100)
+    repeats: int = Field(1, ge=1, le=100)
+    seed: int = 0
+
+
+class Condition(Settings):
+    """Values match as labels do. Write "" for a blank cell."""
+
+    one_of: Texts | None = Field(None, alias="in")
+    none_of: Texts | None = Field(None, alias="not")
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.one_of is None and self.none_of is None:
+            raise ValueError("give the values to keep, or {not: VALUES} for those to leave out.")
+        return self
+
+    def allows(self, value: str) -> bool:
+        key = label_key(value)
+        wanted = self.one_of is None or key in map(label_key, self.one_of)
+        return wanted and key not in map(label_key, self.none_of or [])
+
+
+def _as_condition(value: Any) -> Any:
+    return value if isinstance(value, dict | Condition) else {"in": value}
+
+
+_Where = Annotated[Condition, BeforeValidator(_as_condition, json_schema_input_type=Texts | Condition)]
+
+
+class DatasetSettings(Settings):
+    splits: Splits | None = None
+    """Files that are already split."""
+    source: Sources | None = None
+    """Files to divide with `split` or `folds`."""
+    split: Shares | None = None
+    folds: Folds | None = None
+    id: Text | None = None
+    """The column that identifies an item. Default: its row number, from 1."""
+    text: Texts
+    """The columns that systems read, joined by a blank line."""
+    label: Text
+    positive: Labels | None = None
+    """The labels that count as positive. This makes the task binary; without it every label is a class."""
+    classes: Labels | None = None
+    """Every label there may be, in the order to show them. Default: those in the data, sorted."""
+    labels: Annotated[dict[Text, Text], AfterValidator(distinct_labels)] = {}
+    """Renames or merges the data's labels, before `positive` and `classes` apply."""
+    where: dict[Text, _Where] = {}
+    """Keeps only the rows that meet a condition on each of these columns."""
+    group: Text | None = None
+    """A column, such as the patient, whose items stay on one side of a split and are resampled together."""
+    fields: list[Text] = []
+    """Further columns that prompts may use, as `fields.NAME`."""
+    slices: list[Text] = []
+    """Columns, such as sex or journal, by which the report breaks scores down. No system sees them."""
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.splits and self.source:
+            raise ValueError("give `splits` (files that are already split) or `source` (files to divide), not both.")
+        if self.split and (self.splits or self.folds):
+            raise ValueError("`split` divides a `source`, and cannot go with `splits` or `folds`.")
+        if self.folds and self.splits and (self.splits.train or self.splits.validation):
+            raise ValueError("`folds` needs a dataset with only a test split. Remove train and validation, or folds.")
+        if any(self.is_label(column) for column in (*self.text, *self.fields)):
+            raise ValueError(f"'{self.label}' is the label, so systems cannot read it. Remove it from text and fields.")
+        return self
+
+    def is_label(self, column: str) -> bool:
+        return column.strip().casefold() == self.label.strip().casefold()
+
+    @property
+    def trainable(self) -> bool:
+        return bool(self.splits is None or self.folds or self.splits.train)
+
+    @property
+    def has_validation(self) -> bool:
+        return self.trainable or bool(self.splits and self.splits.validation)
+
+    def sources(self) -> Iterator[tuple[Split, Sources]]:
+        """The given splits. A `source` counts as the test split's files."""
+        if self.source:
+            yield "test", self.source
+        elif self.splits:
+            split: Split
+            for split in ("train", "validation", "test"):
+                if given := getattr(self.splits, split):
+                    yield split, given

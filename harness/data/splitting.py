@@ -1,0 +1,83 @@
+"""Seeded orders and splits. They come from hashes, so neither the file's order nor a library's version moves them."""
+
+import hashlib
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+
+from harness.core.items import Labelled
+
+Identity = Callable[[Labelled], str]
+_NOT_WORD = re.compile(r"[\s.,;:!?\"'()\[\]{}]+")
+
+
+def fingerprint(text: str) -> bytes:
+    """Equal for texts that differ only in case, spacing and sentence punctuation; empty for an empty text."""
+    plain = _NOT_WORD.sub("", unicodedata.normalize("NFKC", text).casefold())
+    return hashlib.sha256(plain.encode()).digest() if plain else b""
+
+
+def lot(*parts: object) -> float:
+    """A number in [0, 1) that depends only on the parts."""
+    return int.from_bytes(hashlib.sha256("\0".join(map(str, parts)).encode()).digest()[:6]) / 2**48
+
+
+def sample_order(examples: Sequence[Labelled], identity: Identity, seed: object = 0) -> list[Labelled]:
+    """An order whose every prefix is a random sample with the classes in proportion."""
+    by_class: dict[str, list[Labelled]] = defaultdict(list)
+    for example in sorted(examples, key=lambda example: lot(seed, identity(example))):
+        by_class[example.gold].append(example)
+    placed = [
+        ((rank + offset) / len(members), example)
+        for gold, members in by_class.items()
+        for offset in [lot(seed, gold)]
+        for rank, example in enumerate(members)
+    ]
+    return [example for _, example in sorted(placed, key=lambda pair: pair[0])]
+
+
+def deal(
+    examples: Sequence[Labelled], shares: Sequence[float], identity: Identity, seed: object
+) -> list[list[Labelled]]:
+    """Divide examples by shares, stratified by class. A group, and copies of one text, stay together.
+
+    Each block, largest first, goes to the part that is furthest below its share of the block's classes.
+    """
+    totals = Counter(example.gold for example in examples)
+    counts: list[Counter[str]] = [Counter() for _ in shares]
+    part_of: dict[int, int] = {}
+    for block in sorted(_blocks(examples), key=lambda b: (-len(b), min(lot(seed, identity(e)) for e in b))):
+        classes = Counter(example.gold for example in block)
+        fullness = [
+            (
+                sum(n * (held[gold] + n / 2) / totals[gold] for gold, n in sorted(classes.items())) / share,
+                held.total() / share,
+            )
+            for held, share in zip(counts, shares, strict=True)
+        ]
+        part = fullness.index(min(fullness))
+        counts[part].update(classes)
+        part_of.update((id(example), part) for example in block)
+    return [[example for example in examples if part_of[id(example)] == part] for part in range(len(shares))]
+
+
+def _blocks(examples: Sequence[Labelled]) -> list[list[Labelled]]:
+    """The sets of examples that are linked through a group or a text."""
+    parent = list(range(len(examples)))
+
+    def root(at: int) -> int:
+        while parent[at] != at:
+            parent[at] = parent[parent[at]]
+            at = parent[at]
+        return at
+
+    first: dict[str | bytes, int] = {}
+    for at, example in enumerate(examples):
+        for link in (example.group, fingerprint(example.item.text)):
+            if link:
+                parent[root(at)] = root(first.setdefault(link, at))
+    blocks: dict[int, list[Labelled]] = defaultdict(list)
+    for at, example in enumerate(examples):
+        blocks[root(at)].append(example)
+    return list(blocks.values())

@@ -1,0 +1,136 @@
+import random
+from collections import Counter
+
+import pytest
+
+import harness
+from harness import InputError
+from tests.support import LLM
+from tests.support.project import documents
+
+ONLY_TEST = {"splits": {"test": "test.csv"}}
+
+
+def load(project, dataset=None, rows=None):
+    if rows:
+        project.csv("test.csv", rows)
+    return harness.load(project.card({"llm": LLM}, dataset)).data()
+
+
+def ids(examples):
+    return {example.item.id for example in examples}
+
+
+def with_labels(*labels):
+    return [row | {"design": label} for row, label in zip(documents(len(labels)), labels, strict=True)]
+
+
+def test_a_split_is_stratified_seeded_and_blind_to_the_order_of_rows(project):
+    rows, dataset = documents(200, every=10), {"splits": None, "source": "test.csv"}
+    (first,) = load(project, dataset, rows).partitions
+    assert [Counter(e.gold for e in part)["true"] for part in (first.train, first.validation, first.test)] == [13, 3, 4]
+    assert [len(part) for part in (first.train, first.validation, first.test)] == [130, 30, 40]
+    random.Random(0).shuffle(rows)
+    assert ids(load(project, dataset, rows).test) == ids(first.test)
+    assert ids(load(project, dataset | {"split": {"seed": 1}}).test) != ids(first.test)
+
+
+def test_folds_hold_each_item_out_once_a_round_and_keep_groups_and_copies_together(project):
+    rows = [row | {"patient": f"p{at // 4}"} for at, row in enumerate(documents(120))]
+    rows[0]["text"] = rows[100]["text"].upper()
+    data = load(project, ONLY_TEST | {"folds": {"k": 3, "repeats": 2}, "group": "patient"}, rows)
+    assert len(data.partitions) == 6
+    assert all([fold // 3 for fold in folds] == [0, 1] for folds in data.folds.values())
+    assert data.folds["d0"] == data.folds["d100"]
+    assert any(first != second - 3 for first, second in data.folds.values())
+    for fold in data.partitions:
+        groups = [{e.group for e in part} for part in (fold.train, fold.validation, fold.test)]
+        assert all(groups)
+        assert sum(map(len, groups)) == len(set.union(*groups)) == 30
+
+
+def test_a_limit_is_a_nested_sample_with_both_classes_even_from_a_sorted_file(project):
+    data = load(project, rows=sorted(documents(500, every=10), key=lambda row: row["design"]))
+    assert Counter(example.gold for example in data.limited(50).test) == {"true": 5, "false": 45}
+    assert ids(data.limited(20).test) < ids(data.limited(50).test)
+    assert data.limited(50).partitions[0].train == data.partitions[0].train
+    assert data.limited(500).whole is None
+
+
+def test_overlap_is_reported_and_never_trained_on(project):
+    test = documents(10)
+    leaks = [test[0] | {"id": "x", "text": f" {test[0]['text'].upper()} "}, test[1] | {"text": "Another text."}]
+    project.csv("train.csv", documents(40, 1000) + leaks)
+    data = load(project)
+    assert len(data.partitions[0].train) == 40
+    assert any("Overlap: 2 train items" in notice and "x, d1" in notice for notice in data.notices)
+
+
+def test_ids_that_are_numbered_within_each_file_are_not_overlap(project):
+    project.csv("train.csv", [row | {"id": f"d{at}"} for at, row in enumerate(documents(40, 1000))])
+    data = load(project)
+    assert len(data.partitions[0].train) == 40
+    assert "numbered within each file" in data.notices[0]
+
+
+def test_duplicates_and_empty_texts_are_reported_and_stay_in_the_test_set(project):
+    rows = documents(10)
+    rows[1]["text"], rows[4]["text"], rows[5]["text"] = rows[0]["text"], "", " "
+    data = load(project, rows=rows)
+    assert len(data.test) == 10
+    assert data.notices == [
+        "Empty text in 2 test items: d4, d5.",
+        "Duplicate text in 1 test item: d1. The copies of 1 text have different labels.",
+    ]
+
+
+def test_filters_and_renaming_apply_before_positive(project):
+    rows = with_labels("RCT", "cluster", "cohort", "", "letter")
+    dataset = ONLY_TEST | {"where": {"design": {"not": ["", "letter"]}}, "labels": {"Cluster": "rct", "cas": "other"}}
+    data = load(project, dataset, rows)
+    assert [example.gold for example in data.test] == ["true", "true", "false"]
+    assert "'cas', which no row has" in data.notices[0]
+
+
+def test_the_ways_of_writing_yes_agree(project):
+    data = load(project, ONLY_TEST | {"positive": 1}, with_labels("1", "1.0", "Yes", "TRUE", "0", "no"))
+    assert [example.gold for example in data.test] == ["true"] * 4 + ["false"] * 2
+
+
+def test_labels_that_look_like_other_things_stay_text(project):
+    project.csv("test.csv", with_labels("yes", "no", "007", "[1, 2]", "NA"))
+    card = "dataset: {splits: {test: test.csv}, text: text, label: design, %s}\nsystems: {a: {kind: llm}}"
+    assert harness.load(project.write("a.yaml", card % "")).data().task.classes == ("007", "NA", "[1, 2]", "no", "yes")
+    assert harness.load(project.write("a.yaml", card % "positive: [no, 007]")).dataset.positive == ["no", "007"]
+
+
+def test_a_system_sees_no_column_that_the_card_does_not_name(project):
+    rows = [row | {"journal": "BMJ", "reviewer_note": "clearly an RCT"} for row in documents(4)]
+    assert set(load(project, ONLY_TEST | {"fields": ["journal"]}, rows).test[0].item.fields) == {"text", "journal"}
+
+
+def test_the_hash_follows_labels_and_texts_but_not_order(project):
+    rows = documents(10)
+    original = load(project, rows=rows).hash
+    assert load(project, rows=rows[::-1]).hash == original
+    assert load(project, rows=[rows[0] | {"design": "other"}, *rows[1:]]).hash != original
+    assert load(project, rows=[rows[0] | {"text": "edited"}, *rows[1:]]).hash != original
+
+
+@pytest.mark.parametrize(
+    ("dataset", "rows", "message"),
+    [
+        ({}, with_labels("rct", "", "other"), r"test.csv:3: the label is blank.*where"),
+        ({}, [*documents(3), documents(1)[0]], r"test.csv:5: the id 'd0' is also at .*test.csv:2"),
+        ({"text": "txt"}, None, r"no column 'txt'. Did you mean 'text'"),
+        ({"positive": "rtc"}, None, r"card.yaml:\d+: dataset.positive: no item has the label 'rtc'"),
+        ({"where": {"design": "cohort"}}, None, r"card.yaml:\d+: dataset.where: this filter selects none"),
+        ({"classes": ["rct", "other"]}, with_labels("rct", "othr"), r"test.csv:3: .*Did you mean 'other'"),
+        ({"positive": None}, with_labels("7", "007"), "would match the same answers"),
+        ({"positive": "false"}, with_labels("true", "false"), "true means positive"),
+        ({"folds": {"k": 20}}, None, "too few items or groups for 20 folds"),
+    ],
+)
+def test_mistakes_in_the_data_name_the_place_and_the_remedy(project, dataset, rows, message):
+    with pytest.raises(InputError, match=message):
+        load(project, ONLY_TEST | dataset, rows)

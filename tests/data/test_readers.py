@@ -1,0 +1,92 @@
+import csv
+import io
+import json
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from harness import InputError
+from harness.data.readers import read_table
+
+ROWS = [
+    {"id": "007", "text": 'Sjögren’s, 5 µg; "daily"\nfor a year', "label": "no"},
+    {"id": "NA", "text": "Café-au-lait spots at 37 °C", "label": "[1, 2]"},
+    {"id": "1.10", "text": "", "label": "None"},
+]
+
+
+def as_csv(separator=",", newline="\n"):
+    page = io.StringIO()
+    writer = csv.DictWriter(page, list(ROWS[0]), delimiter=separator, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(ROWS)
+    return page.getvalue().replace("\n", newline)
+
+
+def read(tmp_path, content, name="data.csv", encoding="utf-8"):
+    (tmp_path / name).write_bytes(content.encode(encoding))
+    return read_table(tmp_path / name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, separator, newline, encoding):
+    assert read(tmp_path, as_csv(separator, newline), encoding=encoding).rows == ROWS
+
+
+@pytest.mark.parametrize("above", ["Export of 1 May\n\n", "Export,,\n,,\n", "sep=,\n"])
+def test_lines_above_the_header_and_blank_rows_are_passed_over(tmp_path, above):
+    table = read(tmp_path, above + as_csv() + ",,\n\n")
+    assert table.rows == ROWS
+    assert "header" in table.notices[0]
+
+
+def test_a_blank_cell_in_a_tab_file_keeps_its_place(tmp_path):
+    assert read(tmp_path, "a\tb\tc\n1\t\t3\n", "data.tsv").rows == [{"a": "1", "b": "", "c": "3"}]
+
+
+def test_json_lines_and_parquet_give_the_same_rows(tmp_path):
+    assert read(tmp_path, "\n".join(map(json.dumps, ROWS)) + "\n\n", "data.jsonl").rows == ROWS
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), tmp_path / "data.parquet")
+    assert read_table(tmp_path / "data.parquet").rows == ROWS
+
+
+def test_json_values_become_text_as_written(tmp_path):
+    table = read(tmp_path, '{"a": 1.10, "b": true, "c": [1, 2], "d": {"e": null}}\n{"f": "x\u2028y"}', "data.jsonl")
+    assert table.rows[0] == {"a": "1.10", "b": "true", "c": "[1, 2]", "d.e": "", "f": ""}
+    assert table.rows[1]["f"] == "x\u2028y"
+
+
+def test_a_full_text_fits_in_a_cell(tmp_path):
+    assert len(read(tmp_path, f"id,text\n1,{'word ' * 100_000}\n").rows[0]["text"]) == 499_999
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", 'id,text\n1,fine\n2,"never closed\n3,next\n', r"a.csv:3: a quote"),
+        ("a.csv", 'id,text\n1,"never closed\n2,"next"\n', r"a.csv:2: a quote"),
+        ("a.csv", "id,text,label\n1,a,x\n2,b, c,y\n3,d,x\n", r"a.csv:3: this row has 4 cells"),
+        ("a.csv", "id,text,label\n1,a,x\n2,b\n3,d,x\n", r"a.csv:3: this row has 2 cells"),
+        ("a.csv", "", "is empty"),
+        ("a.jsonl", '{"a": 1}\n{"a": \n', r"a.jsonl:2: this is not valid JSON"),
+        ("a.jsonl", "[1]\n", "must be an object"),
+        ("a.jsonl", "[" * 100_000, "nested too deeply"),
+        ("a.parquet", "text", "not a Parquet file"),
+        ("a.docx", "text", "Save it as one of"),
+    ],
+)
+def test_a_broken_file_is_reported_by_line(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content, name)
+
+
+def test_columns_are_found_in_any_case_unless_that_is_ambiguous(tmp_path):
+    table = read(tmp_path, " Title ,label,label\na,b,c\n")
+    assert table.column("title") == "Title"
+    with pytest.raises(InputError, match="more than one column"):
+        table.column("label")
+    with pytest.raises(InputError, match="Did you mean 'Title'"):
+        table.column("titel")
