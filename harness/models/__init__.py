@@ -1,0 +1,1 @@
+"""Back ends: chat models behind one `chat(request)`, and encoders."""

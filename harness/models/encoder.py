@@ -1,0 +1,81 @@
+"""Runs an encoder on texts, in batches of similar length."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from harness.models.device import Device
+from harness.models.loading import load_pretrained
+
+Tokens = list[int]
+
+
+class Encoder:
+    def __init__(self, auto_class: str, folder: Path, device: Device, max_tokens: int, **options: Any) -> None:
+        self.tokenizer, model, self.missing = load_pretrained(auto_class, folder, dtype=torch.float32, **options)
+        self.model, self.device = model.to(device.name), device
+        positions = getattr(model.config, "max_position_embeddings", None) or max_tokens
+        # RoBERTa and its relatives start counting positions after the padding index.
+        table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+        reserved = 0 if getattr(table, "padding_idx", None) is None else getattr(table, "padding_idx", 0) + 1
+        self.max_tokens: int = min(max_tokens, self.tokenizer.model_max_length, positions - reserved)
+        if self.tokenizer.pad_token_id is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token
+            self.model.config.pad_token_id = self.tokenizer.pad_token_id
+
+    def tokenize(self, texts: Sequence[str]) -> tuple[list[Tokens], list[bool]]:
+        """Each text's tokens, and whether it was cut to fit. "[SEP]" in a document stays text."""
+
+        def encode(batch: Sequence[str], limit: int) -> list[Tokens]:
+            encoded = self.tokenizer(list(batch), truncation=True, max_length=limit, split_special_tokens=True)
+            return list(encoded["input_ids"])
+
+        # One token more than fits shows which texts are too long.
+        tokens = encode(texts, self.max_tokens + 1)
+        cut = [len(ids) > self.max_tokens for ids in tokens]
+        if long := [at for at, is_cut in enumerate(cut) if is_cut]:
+            for at, ids in zip(long, encode([texts[at] for at in long], self.max_tokens), strict=True):
+                tokens[at] = ids
+        return tokens, cut
+
+    def batches(self, tokens: Sequence[Tokens], most: int | None = None) -> Iterator[tuple[list[int], dict[str, Any]]]:
+        """Positions in `tokens`, longest first, with the model's inputs for them."""
+        order = sorted(range(len(tokens)), key=lambda at: -len(tokens[at]))
+        start = 0
+        while start < len(order):
+            width = max(1, len(tokens[order[start]]))
+            chosen = order[start : start + min(most or len(order), max(1, self.device.batch_tokens // width))]
+            start += len(chosen)
+            padding = [width - len(tokens[at]) for at in chosen]
+            ids = [tokens[at] + [self.tokenizer.pad_token_id] * pad for at, pad in zip(chosen, padding, strict=True)]
+            mask = [[1] * (width - pad) + [0] * pad for pad in padding]
+            inputs = {"input_ids": ids, "attention_mask": mask}
+            yield chosen, {name: torch.tensor(value, device=self.device.name) for name, value in inputs.items()}
+
+    def precision(self, exact: bool = False) -> AbstractContextManager[Any]:
+        return torch.autocast(self.device.name, torch.bfloat16, enabled=self.device.precision == "bf16" and not exact)
+
+    def logits(self, tokens: Sequence[Tokens], most: int | None = None, exact: bool = False) -> torch.Tensor:
+        """A classifier's logits. `exact` computes them in fp32 whatever the device's precision."""
+        return self._map(lambda inputs: self.model(**inputs).logits, tokens, most, exact)
+
+    def embeddings(self, tokens: Sequence[Tokens]) -> torch.Tensor:
+        """The mean of each text's last hidden states, at unit length."""
+
+        def pool(inputs: dict[str, Any]) -> torch.Tensor:
+            summed = (self.model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(dim=1)
+            return torch.nn.functional.normalize(summed.float(), dim=-1)
+
+        return self._map(pool, tokens, None, exact=False)
+
+    def _map(
+        self, forward: Callable[[dict[str, Any]], torch.Tensor], tokens: Sequence[Tokens], most: int | None, exact: bool
+    ) -> torch.Tensor:
+        rows: dict[int, torch.Tensor] = {}
+        with torch.no_grad(), self.precision(exact):
+            for chosen, inputs in self.batches(tokens, most):
+                rows.update(zip(chosen, forward(inputs).float().cpu(), strict=True))
+        return torch.stack([rows[at] for at in range(len(tokens))])

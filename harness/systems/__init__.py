@@ -1,0 +1,15 @@
+"""System kinds by name. Each is one file, holding its settings and its behaviour."""
+
+from harness.core.registry import Registry
+
+KINDS = Registry(
+    "kind",
+    "harness.systems",
+    {
+        "baseline": "harness.systems.baseline:Baseline",
+        "encoder": "harness.systems.encoder:Encoder",
+        "llm": "harness.systems.llm:LLM",
+        "imported": "harness.systems.imported:Imported",
+        "ensemble": "harness.systems.ensemble:Ensemble",
+    },
+)

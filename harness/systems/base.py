@@ -1,0 +1,139 @@
+"""What a system is: its settings, `fit` and `predict`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, ValidationInfo
+
+from harness.core.errors import Problem, suggest
+from harness.core.items import Item, Labelled, Output, Split
+from harness.core.settings import Settings, Texts
+from harness.data.dataset import Dataset
+from harness.data.rows import join_text
+from harness.data.settings import DatasetSettings
+from harness.data.sources import Sources
+from harness.systems.context import Context
+from harness.systems.sections import Sections
+from harness.systems.threshold import ThresholdSetting
+
+Upstream = Mapping[str, Mapping[str, Sequence[Output]]]
+"""Other systems' outputs, by system and item id, in order of repeat."""
+
+
+def _names_a_system(name: str, info: ValidationInfo) -> str:
+    if info.context is not None and name not in info.context.systems:
+        raise ValueError(f"there is no system '{name}'. {suggest(name, info.context.systems)}")
+    return name
+
+
+SystemName = Annotated[str, AfterValidator(_names_a_system)]
+
+
+@dataclass(frozen=True)
+class Artefact:
+    """What `fit` made, stored under the hash of all that made it. Empty for a system with nothing to fit."""
+
+    hash: str = ""
+    folder: Path = Path()
+    details: dict[str, Any] = field(default_factory=dict)
+    threshold: float | None = None
+    """The score at which the runner will cut the outputs, once it is known."""
+
+
+class System(Settings, ABC):
+    VERSION: ClassVar[int] = 1
+    """Raise it when a change to the code changes the outputs, so that the cache is not reused."""
+    AFTERWARDS: ClassVar[set[str]] = {"optional", "description", "threshold", "combine"}
+    """Settings that change neither `fit` nor `predict`."""
+
+    kind: str
+    description: str | None = None
+    optional: bool = False
+    """Run only when --system names it."""
+    input: Texts | None = None
+    """The columns to read in place of dataset.text."""
+    sections: Sections | None = None
+    """Read only these sections of the text."""
+    threshold: ThresholdSetting | None = None
+    """The score from which an item is positive: a number, or a rule to fit on validation. Default: its own label."""
+    combine: Literal["mean", "vote"] = "mean"
+    """With repeats: average each metric over them, or take the majority answer."""
+
+    @property
+    def upstream(self) -> list[str]:
+        """The systems whose outputs it reads."""
+        return []
+
+    @property
+    def trains(self) -> bool:
+        """Whether it has a `fit`."""
+        return False
+
+    @property
+    def tunes_threshold(self) -> bool:
+        return self.threshold is not None and self.threshold.at is None
+
+    @property
+    def needs_validation(self) -> bool:
+        return self.tunes_threshold
+
+    @property
+    def not_ready(self) -> str | None:
+        """Why it is skipped, if the card leaves something for the user to give."""
+        return None
+
+    def text_of(self, item: Item, columns: Sequence[str]) -> str:
+        """What it reads of an item, given the dataset's text columns."""
+        text = join_text(item.fields, self.input or columns)
+        return self.sections.cut(text) if self.sections else text
+
+    def sources(self) -> Iterator[tuple[Split, Sources]]:
+        """Files of its own, for `data fetch`."""
+        yield from ()
+
+    def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
+        """Mistakes that show beside the rest of the card, with keys relative to the system."""
+        if self.trains and not dataset.trainable:
+            remedy = "Add dataset.splits.train, or dataset.folds."
+            yield Problem(f"this system learns from a training split, and the dataset has only a test split. {remedy}")
+        elif self.tunes_threshold and not dataset.has_validation:
+            remedy = "Add dataset.splits.validation, or give a number."
+            yield Problem(f"a threshold is never fitted on test items. {remedy}", key=("threshold",))
+        if self.threshold and not dataset.positive:
+            yield Problem("a threshold needs a binary task. Set dataset.positive, or remove it.", key=("threshold",))
+        if any(map(dataset.is_label, self.input or [])):
+            yield Problem(f"'{dataset.label}' is the label, so systems cannot read it. Remove it.", key=("input",))
+
+    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
+        """Raise InputError now, before any training or request, for whatever would stop it from answering on `splits`.
+
+        Returns its provenance: all but the settings that can change an output, such as hashes of prompts and weights.
+        """
+        return {}
+
+    def fit(
+        self, train: Sequence[Labelled], validation: Sequence[Labelled], folder: Path, context: Context
+    ) -> dict[str, Any]:
+        """Learn, and save what `predict` needs in `folder`. Returns facts for the result, without document text."""
+        raise NotImplementedError(f"{type(self).__name__} says that it trains, but has no fit")
+
+    @abstractmethod
+    def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        """One output for every item and repeat, and a call of `context.progress.advance` for every item."""
+
+    def summarise(self, outputs: Sequence[Output]) -> dict[str, Any]:
+        """Facts about its test outputs for the result."""
+        return {}
+
+    def notices(self, details: Mapping[str, Any]) -> Iterator[str]:
+        """What a reader of the scores should know of those facts."""
+        yield from ()
+
+
+def repeats_of(upstream: Upstream, item: Item, own: int = 1) -> list[list[Output]]:
+    """For each repeat, one output from each upstream system. Systems with fewer repeats are used again in turn."""
+    answers = [outputs[item.id] for outputs in upstream.values()]
+    return [[outputs[at % len(outputs)] for outputs in answers] for at in range(max([own, *map(len, answers)]))]

@@ -1,0 +1,156 @@
+"""Simple systems that a model has to beat: TF-IDF, the majority class, and a frozen encoder's embeddings."""
+
+import base64
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from harness.core.errors import InputError, Problem
+from harness.core.items import Item, Labelled, Output, most_probable
+from harness.data.dataset import Dataset
+from harness.data.settings import DatasetSettings
+from harness.models.device import pick_device
+from harness.systems.base import Artefact, System, Upstream
+from harness.systems.context import Context
+from harness.systems.model_name import HubModel
+
+MAX_FEATURES = 200_000
+# One character is enough for a word: "grade 3" and "hepatitis B" depend on it.
+_TFIDF: dict[str, Any] = {"ngram_range": (1, 2), "sublinear_tf": True, "token_pattern": r"\b\w+\b"}
+
+
+class Baseline(System):
+    kind: Literal["baseline"] = "baseline"
+    model: HubModel | None = None
+    """The encoder whose frozen, mean-pooled embeddings feed the logistic regression."""
+    method: Literal["tfidf", "majority", "embeddings"] = Field(
+        default_factory=lambda given: "embeddings" if given.get("model") else "tfidf"
+    )
+    """Default: embeddings if there is a `model`, and otherwise tfidf."""
+    max_tokens: int = Field(512, ge=8)
+    c: float = Field(10, gt=0)
+    """The logistic regression's inverse regularisation strength."""
+
+    @property
+    def trains(self) -> bool:
+        return True
+
+    def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
+        yield from super().problems(dataset)
+        if (self.method == "embeddings") != (self.model is not None):
+            yield Problem("`method: embeddings` and `model` go together. Give both, or neither.", key=("method",))
+
+    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
+        if self.model is None:
+            return {}
+        device = pick_device()
+        return {
+            "revision": self.model.weights(context.cache).revision,
+            "device": device.name,
+            "precision": device.precision,
+        }
+
+    def fit(
+        self, train: Sequence[Labelled], validation: Sequence[Labelled], folder: Path, context: Context
+    ) -> dict[str, Any]:
+        classes = context.task.classes
+        labels = [classes.index(example.gold) for example in train]
+        if self.method == "majority":
+            counts = Counter(labels)
+            return {"shares": [counts[at] / len(labels) for at in range(len(classes))]}
+
+        from sklearn.linear_model import LogisticRegression
+
+        texts, arrays = [example.item.text for example in train], {}
+        if self.method == "embeddings":
+            context.progress.start(f"{context.name}: embedding the training items", len(texts))
+            features = self._embed(texts, context)[0]
+        else:
+            features, arrays["idf"] = _fit_tfidf(texts, folder)
+        head = LogisticRegression(C=self.c, class_weight="balanced", max_iter=2000).fit(features, labels)
+        # One row for every class, so that a softmax serves two classes, many, and those that training lacked.
+        weights, bias = np.zeros((len(classes), features.shape[1])), np.full(len(classes), -np.inf)
+        weights[head.classes_[-len(head.coef_) :]] = head.coef_
+        bias[head.classes_] = 0
+        bias[head.classes_[-len(head.coef_) :]] = head.intercept_
+        np.savez(folder / "head.npz", allow_pickle=False, weights=weights, bias=bias, **arrays)
+        return {"training_items": len(texts), "features": features.shape[1]}
+
+    def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        texts, cut = [item.text for item in batch], [False] * len(batch)
+        if self.method == "majority":
+            probabilities = [artefact.details["shares"]] * len(batch)
+            context.progress.advance(len(batch))
+        elif self.method == "embeddings":
+            features, cut = self._embed(texts, context)
+            probabilities = _apply_head(artefact, features, context)
+        else:
+            probabilities = context.remembered(
+                artefact.hash,
+                texts,
+                lambda new: _apply_head(artefact, _tfidf(artefact, new, context), context),
+                len(texts),
+            )
+        outputs = [most_probable(item, context.task, row) for item, row in zip(batch, probabilities, strict=True)]
+        for output, was_cut in zip(outputs, cut, strict=True):
+            output.flags += ["cut"] * was_cut
+        return outputs
+
+    def _embed(self, texts: list[str], context: Context) -> tuple[np.ndarray, list[bool]]:
+        """Embeddings are cached by text, so folds and other tasks share them."""
+        assert self.model
+        weights, device = self.model.weights(context.cache), pick_device()
+
+        def compute(new: list[str]) -> list[tuple[str, bool]]:
+            from harness.models.encoder import Encoder
+
+            if "encoder" not in context.scratch:
+                context.scratch["encoder"] = Encoder("AutoModel", weights.folder, device, self.max_tokens)
+            tokens, cut = context.scratch["encoder"].tokenize(new)
+            rows = context.scratch["encoder"].embeddings(tokens).numpy().astype("<f4")
+            return [(base64.b64encode(row.tobytes()).decode(), was_cut) for row, was_cut in zip(rows, cut, strict=True)]
+
+        stored = context.remembered(("embedding", weights.revision, self.max_tokens, device.precision), texts, compute)
+        vectors = [np.frombuffer(base64.b64decode(packed), "<f4") for packed, _ in stored]
+        return np.array(vectors, dtype=float), [was_cut for _, was_cut in stored]
+
+
+def _fit_tfidf(texts: list[str], folder: Path) -> tuple[Any, np.ndarray]:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    vectoriser = TfidfVectorizer(**_TFIDF, min_df=2 if len(texts) >= 100 else 1, max_features=MAX_FEATURES)
+    try:
+        features = vectoriser.fit_transform(texts)
+    except ValueError:
+        raise InputError("the training texts have no words in common to learn from. Check dataset.text.") from None
+    (folder / "terms.json").write_text(json.dumps(vectoriser.get_feature_names_out().tolist()))
+    return features, vectoriser.idf_
+
+
+def _arrays(artefact: Artefact, context: Context) -> dict[str, np.ndarray]:
+    if "arrays" not in context.scratch:
+        with np.load(artefact.folder / "head.npz") as stored:
+            context.scratch["arrays"] = dict(stored)
+    return dict(context.scratch["arrays"])
+
+
+def _tfidf(artefact: Artefact, texts: list[str], context: Context) -> Any:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    if "vectoriser" not in context.scratch:
+        terms = json.loads((artefact.folder / "terms.json").read_text())
+        context.scratch["vectoriser"] = TfidfVectorizer(**_TFIDF, vocabulary=terms)
+        context.scratch["vectoriser"].idf_ = _arrays(artefact, context)["idf"]
+    return context.scratch["vectoriser"].transform(texts)
+
+
+def _apply_head(artefact: Artefact, features: Any, context: Context) -> list[list[float]]:
+    from scipy.special import softmax
+
+    arrays = _arrays(artefact, context)
+    return list(softmax(features @ arrays["weights"].T + arrays["bias"], axis=1).tolist())

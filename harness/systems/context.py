@@ -1,0 +1,66 @@
+"""What the runner lends a system. No gold label is reachable from here."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.core.cache import Cache
+from harness.core.files import digest
+from harness.core.items import Item
+from harness.core.labels import Task
+from harness.core.progress import Progress
+from harness.core.result import Usage
+from harness.models.chat import Chat
+from harness.models.messages import Reply, Request
+
+_CHUNK = 64  # Texts computed between saves and progress reports.
+
+
+@dataclass
+class Context:
+    name: str
+    task: Task
+    question: str | None
+    definitions: Mapping[str, str]
+    readers: Mapping[str, Callable[[Item], str]]
+    """What each of the card's systems reads of an item."""
+    cache: Cache
+    chat: Chat
+    progress: Progress
+    memo: dict[str, Any] = field(default_factory=dict)
+    """The system's own, for the whole run."""
+    scratch: dict[str, Any] = field(default_factory=dict)
+    """The system's own, until the job ends. Loaded models go here."""
+    usage: Usage = field(default_factory=Usage)
+    _counted: set[str] = field(default_factory=set)
+
+    async def ask(self, request: Request) -> Reply:
+        """`chat`, with the reply counted once in the system's usage."""
+        reply, usage = await self.chat.chat(request), self.usage
+        if reply.key not in self._counted:
+            self._counted.add(reply.key)
+            read, written = reply.usage
+            usage.requests += 1
+            usage.cached += reply.cached
+            usage.input_tokens += read
+            usage.output_tokens += written
+            usage.omitted = sorted({*usage.omitted, *reply.omitted})
+            if version := reply.body.get("model"):
+                usage.answered_by[str(version)] = usage.answered_by.get(str(version), 0) + 1
+        return reply
+
+    def remembered(
+        self, under: object, texts: Sequence[str], compute: Callable[[list[str]], Sequence[Any]], chunk: int = _CHUNK
+    ) -> list[Any]:
+        """A JSON value for each text, computed only for those that are not in the cache under this identity."""
+        identity = digest(under)
+        keys = {text: digest(identity, text) for text in texts}
+        values = {text: self.cache.get(key) for text, key in keys.items()}
+        missing = sorted((text for text, value in values.items() if value is None), key=lambda text: (len(text), text))
+        self.progress.advance(len(texts) - len(missing))
+        for start in range(0, len(missing), chunk):
+            some = missing[start : start + chunk]
+            values.update(zip(some, compute(some), strict=True))
+            self.cache.put("prediction", ((keys[text], values[text]) for text in some))
+            self.progress.advance(len(some))
+        return [values[text] for text in texts]

@@ -1,0 +1,159 @@
+"""A Hugging Face sequence classifier, used as it is or fine-tuned."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from harness.core.errors import InputError, Problem, some, suggest
+from harness.core.items import Item, Labelled, Output, most_probable
+from harness.core.labels import Task
+from harness.core.settings import Text
+from harness.data.classes import renamed
+from harness.data.dataset import Dataset
+from harness.data.settings import DatasetSettings
+from harness.models.device import Precision, pick_device
+from harness.models.recipe import Recipe
+from harness.systems.base import Artefact, System, Upstream
+from harness.systems.context import Context
+from harness.systems.model_name import HubModel
+
+NEAR = 0.02
+"""bf16 moves a probability by less than this. Closer calls are computed again in fp32, so that labels match."""
+
+
+class Encoder(System):
+    AFTERWARDS: ClassVar[set[str]] = System.AFTERWARDS | {"batch_size"}
+
+    kind: Literal["encoder"] = "encoder"
+    model: HubModel
+    """A Hub name, optionally with @COMMIT, or a folder."""
+    max_tokens: int = Field(512, ge=8)
+    """Longer texts are cut, and counted. The model's own limit applies if it is lower."""
+    train: Recipe | None = None
+    """Without it, the model is used as it is."""
+    labels: dict[Text, Text] = {}
+    """For a model used as it is: the card's label for each of the model's own label names."""
+    precision: Precision = "auto"
+    batch_size: int | None = Field(None, ge=1)
+    """The most texts in one forward pass when predicting. Default: what suits the device."""
+
+    @property
+    def trains(self) -> bool:
+        return self.train is not None
+
+    @property
+    def needs_validation(self) -> bool:
+        return self.trains or self.tunes_threshold
+
+    def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
+        yield from super().problems(dataset)
+        if self.train and self.labels:
+            yield Problem("fine-tuning makes a new head, so there is nothing to map. Remove it.", key=("labels",))
+
+    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
+        device, weights = pick_device(self.precision), self.model.weights(context.cache)
+        config = weights.config
+        if not self.train:
+            self._classes_of(config, context.task)
+        return {"revision": weights.revision, "device": device.name, "precision": device.precision}
+
+    def fit(
+        self, train: Sequence[Labelled], validation: Sequence[Labelled], folder: Path, context: Context
+    ) -> dict[str, Any]:
+        from harness.models.finetune import Examples, Job, finetune
+
+        assert self.train
+        classes, base = context.task.classes, self.model.weights(context.cache)
+        job = Job(context.name, base, classes, self.train, self.max_tokens, pick_device(self.precision))
+        parts = [
+            Examples([e.item.text for e in part], [classes.index(e.gold) for e in part]) for part in (train, validation)
+        ]
+        return finetune(job, parts[0], parts[1], folder, context.progress)
+
+    def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        task, device, base = context.task, pick_device(self.precision), self.model.weights(context.cache)
+        folder, identity = (artefact.folder, artefact.hash) if self.train else (base.folder, base.revision)
+        to_classes = np.eye(len(task.classes))[slice(None) if self.train else self._classes_of(base.config, task)]
+
+        def run(items: Sequence[Item], exact: bool) -> list[Output]:
+            def compute(texts: list[str]) -> list[tuple[list[float], bool]]:
+                encoder = self._load(folder, context)
+                tokens, cut = encoder.tokenize(texts)
+                return list(zip(encoder.logits(tokens, self.batch_size, exact).tolist(), cut, strict=True))
+
+            under = ("logits", identity, self.max_tokens, "fp32" if exact else device.precision)
+            outputs = []
+            stored = context.remembered(under, [item.text for item in items], compute)
+            for item, (logits, cut) in zip(items, stored, strict=True):
+                outputs.append(most_probable(item, task, np.minimum(_softmax(logits) @ to_classes, 1).tolist()))
+                outputs[-1].flags += ["cut"] * cut
+            return outputs
+
+        # Until the threshold is fitted, any score may turn out to be near it.
+        exact = device.precision == "fp32" or (self.tunes_threshold and artefact.threshold is None)
+        outputs = run(batch, exact)
+        if not exact and (close := [at for at, output in enumerate(outputs) if _is_close(output, artefact.threshold)]):
+            context.progress.advance(-len(close))
+            for at, output in zip(close, run([batch[at] for at in close], exact=True), strict=True):
+                outputs[at] = output
+        return outputs
+
+    def _load(self, folder: Path, context: Context) -> Any:
+        from harness.models import encoder
+
+        if "encoder" not in context.scratch:
+            loaded = encoder.Encoder(
+                "AutoModelForSequenceClassification", folder, pick_device(self.precision), self.max_tokens
+            )
+            if loaded.missing:
+                message = (
+                    f"the checkpoint lacks {some(sorted(loaded.missing))}, so it would answer at random. Add `train`."
+                )
+                raise InputError.under("model", message=message)
+            context.scratch["encoder"] = loaded
+        return context.scratch["encoder"]
+
+    def _classes_of(self, config: dict[str, Any], task: Task) -> list[int]:
+        """The class of each of the model's outputs. It goes by name, never by position."""
+        if not any(name.endswith("ForSequenceClassification") for name in config.get("architectures") or []):
+            message = f"'{self.model.written}' has no classification head. Add `train: {{}}` to fine-tune it."
+            raise InputError.under("model", message=message)
+        by_number = config.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
+        names = [str(by_number[number]) for number in sorted(by_number, key=int)]
+        if len(names) == 1 and task.binary:  # One logit: the probability of its one label.
+            (only,) = self._match(names, task)
+            return [1 - only, only]
+        if config.get("problem_type") in ("multi_label_classification", "regression"):
+            message = f"this model is for {config['problem_type']}, and does not choose one class. Add `train`."
+            raise InputError.under("model", message=message)
+        classes = self._match(names, task)
+        if len(set(classes)) < 2:
+            raise InputError.under("labels", message="all of the model's labels mean one class. Check the mapping.")
+        return classes
+
+    def _match(self, names: list[str], task: Task) -> list[int]:
+        classes = [task.match(renamed(name, self.labels)) for name in names]
+        if unknown := [name for name, found in zip(names, classes, strict=True) if found is None]:
+            example = ", ".join(f"{name}: CLASS" for name in unknown[:3])
+            message = (
+                f"the model's labels {some(map(repr, unknown))} are not the card's. "
+                f"Map them with `labels: {{{example}}}`. {suggest(renamed(unknown[0], self.labels), task.classes)}"
+            )
+            raise InputError.under("labels", message=message)
+        return [task.classes.index(found or "") for found in classes]
+
+
+def _softmax(logits: list[float]) -> np.ndarray:
+    values = np.array(logits if len(logits) > 1 else [0.0, *logits])
+    powers = np.exp(values - values.max())
+    return np.asarray(powers / powers.sum())
+
+
+def _is_close(output: Output, threshold: float | None) -> bool:
+    if output.score is not None:
+        return abs(output.score - (0.5 if threshold is None else threshold)) < NEAR
+    second, first = sorted((output.scores or {}).values())[-2:]
+    return first - second < 2 * NEAR

@@ -1,0 +1,70 @@
+"""A vote among other systems."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Literal
+
+from pydantic import Field
+
+from harness.core.errors import Problem
+from harness.core.items import Item, Output
+from harness.core.labels import NEGATIVE, POSITIVE, Task
+from harness.data.settings import DatasetSettings
+from harness.systems.base import Artefact, System, SystemName, Upstream, repeats_of
+from harness.systems.context import Context
+
+
+class Ensemble(System):
+    kind: Literal["ensemble"] = "ensemble"
+    of: list[SystemName] = Field(min_length=2)
+    votes: int | None = Field(None, ge=1)
+    """In a binary task, how many members must say positive. Default: more than half."""
+
+    @property
+    def upstream(self) -> list[str]:
+        return self.of
+
+    def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
+        yield from super().problems(dataset)
+        if len(set(self.of)) < len(self.of):
+            yield Problem("a member is listed twice. List each once.", key=("of",))
+        if self.votes and self.votes > len(self.of):
+            yield Problem(f"{len(self.of)} members cannot cast {self.votes} votes. Lower it.", key=("votes",))
+        if self.votes and not dataset.positive:
+            yield Problem("votes needs a binary task. Without it, the commonest answer wins.", key=("votes",))
+
+    def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        context.progress.advance(len(batch))
+        return [
+            vote(Output(item.id, repeat=repeat), members, context.task, self.votes)
+            for item in batch
+            for repeat, members in enumerate(repeats_of(upstream, item))
+        ]
+
+
+def vote(output: Output, members: Sequence[Output], task: Task, needed: int | None = None) -> Output:
+    """Fill `output` with the members' verdict. Its score is their mean score if all have one, or else the vote share.
+
+    An unreadable member abstains. In a binary task the verdict is unreadable if the abstainers could have turned it.
+    With more classes a tie goes to the member listed first.
+    """
+    readable = [member for member in members if member.status == "ok"]
+    lost = sorted((member for member in members if member.status != "ok"), key=lambda m: m.status != "failed")
+    counts = Counter(member.label for member in readable)
+    needed = needed or len(members) // 2 + 1
+    undecided = counts[POSITIVE] < needed <= counts[POSITIVE] + len(lost) if task.binary else not readable
+    if lost and (undecided or not readable or lost[0].status == "failed"):
+        output.status, output.reason = lost[0].status, lost[0].reason
+        return output
+    output.label = (
+        (POSITIVE if counts[POSITIVE] >= needed else NEGATIVE) if task.binary else counts.most_common(1)[0][0]
+    )
+    output.flags = sorted({flag for member in members for flag in member.flags})
+    if not all(member.scored for member in readable):
+        output.set_probabilities(task, [counts[name] / len(readable) for name in task.classes])
+    elif task.binary:
+        output.score = fmean(member.score or 0 for member in readable)
+    else:
+        output.scores = {name: fmean((member.scores or {})[name] for member in readable) for name in task.classes}
+    return output

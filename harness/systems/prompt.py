@@ -1,0 +1,143 @@
+"""Prompts: sandboxed Jinja files, divided into messages by lines such as `[system]` and `[user]`."""
+
+import re
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from pydantic import PlainValidator, ValidationInfo
+
+from harness.core.errors import InputError, Problem, suggest
+from harness.core.files import BUNDLED, digest, read_text
+from harness.core.settings import find_file
+from harness.models.messages import Message
+from harness.systems.model_name import as_written
+
+VARIABLES = {
+    "text", "fields", "question", "binary", "classes", "definitions", "reply_format",
+    "examples", "criteria", "document", "upstream",
+}  # fmt: skip
+_MARKER = re.compile(r"^\[(system|user|assistant)\][ \t]*$\n?", re.M)
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """`fields.items` is the column named "items", and `fields.titel` says which columns there are."""
+        if not isinstance(obj, dict):
+            return super().getattr(obj, attribute)
+        if attribute in obj:
+            return obj[attribute]
+        if attribute in ("items", "keys", "values", "get"):
+            return super().getattr(obj, attribute)
+        return self.undefined(f"there is no '{attribute}' here. {suggest(attribute, obj)}")
+
+
+_SANDBOX = _Sandbox(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+@dataclass(frozen=True)
+class _Section:
+    role: str
+    line: int
+    template: Template
+
+
+@dataclass(frozen=True)
+class Prompt:
+    written: str
+    path: Path
+    source: str = field(repr=False)
+    sections: list[_Section] = field(repr=False, compare=False)
+    uses: Mapping[str, int] = field(repr=False, compare=False)
+    """The variables that it reads, such as "text" and "upstream.label", each with its first line."""
+
+    @property
+    def hash(self) -> str:
+        return digest(self.source)
+
+    def render(self, variables: Mapping[str, Any]) -> list[Message]:
+        """The file is divided before rendering, and values go in once, so a document cannot act as a template."""
+        messages = []
+        for section in self.sections:
+            try:
+                content = section.template.render(variables).strip()
+            except Exception as error:  # A template is the user's code, and may raise anything.
+                lines = [
+                    frame.lineno
+                    for frame in traceback.extract_tb(error.__traceback__)
+                    if frame.filename == "<template>"
+                ]
+                line = section.line + (lines[-1] or 1) - 1 if lines else section.line
+                raise InputError.at(self.path, line, f"cannot be rendered: {error}") from None
+            if content or section is self.sections[-1]:
+                messages.append({"role": section.role, "content": content})
+        return messages
+
+
+def read_prompt(path: Path, written: str) -> Prompt:
+    source = read_text(path).replace("\r\n", "\n")
+    pieces = _MARKER.split(source)
+    sections, line = [], 1
+    uses: dict[str, int] = {}
+    problems: list[Problem] = []
+    for role, body in zip(["user", *pieces[1::2]], pieces[::2], strict=True):
+        try:
+            tree = _SANDBOX.parse(body)
+            free, template = meta.find_undeclared_variables(tree), _SANDBOX.from_string(body)
+        except TemplateSyntaxError as error:
+            remedy = "To write braces as they are, put them between {% raw %} and {% endraw %}."
+            problems.append(Problem(f"{error.message} {remedy}", path, line + error.lineno - 1))
+        else:
+            for name, at in _reads(tree, free):
+                uses.setdefault(name, line + at - 1)
+            if _without_comments(body):
+                sections.append(_Section(role, line, template))
+        line += body.count("\n") + 1
+    for name, at in uses.items():
+        if "." not in name and name not in VARIABLES:
+            remedy = f"{suggest(name, sorted(VARIABLES))} A column is fields.NAME; the label is never available."
+            problems.append(Problem(f"unknown variable '{name}'. {remedy}", path, at))
+    if not problems and (not sections or sections[-1].role != "user"):
+        problems.append(Problem("must end with a user message. Add a [user] line and the text after it.", path))
+    if problems:
+        raise InputError(*problems)
+    return Prompt(written, path, source, sections, uses)
+
+
+def _without_comments(body: str) -> str:
+    return re.sub(r"\{#.*?#\}", "", body, flags=re.S).strip()
+
+
+def _reads(tree: nodes.Template, free: set[str]) -> list[tuple[str, int]]:
+    found = [(node.name, node.lineno) for node in tree.find_all(nodes.Name) if node.name in free]
+    for node in tree.find_all((nodes.Getattr, nodes.Getitem)):
+        if (
+            isinstance(node, nodes.Getattr | nodes.Getitem)
+            and isinstance(node.node, nodes.Name)
+            and node.node.name in free
+        ):
+            part = node.attr if isinstance(node, nodes.Getattr) else getattr(node.arg, "value", None)
+            found += [(f"{node.node.name}.{part}", node.lineno)] * (part is not None)
+    return found
+
+
+@cache
+def bundled_prompt(name: str) -> Prompt:
+    return read_prompt(BUNDLED / "prompts" / name, name)
+
+
+def _find_prompt(written: Any, info: ValidationInfo) -> Prompt:
+    if isinstance(written, Prompt):
+        return written
+    try:
+        return read_prompt(find_file(written, info, "prompts"), str(written))
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+PromptFile = Annotated[Prompt, PlainValidator(_find_prompt, json_schema_input_type=str), as_written]

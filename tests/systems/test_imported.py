@@ -1,0 +1,61 @@
+import pytest
+
+from harness import InputError
+from tests.support.project import documents
+
+THEIRS = {"kind": "imported", "source": "theirs.csv", "join": "row", "label": "said"}
+
+
+def right(**more):
+    return [{"id": row["id"], "said": row["design"], "truth": row["design"], "p": 0.5, **more} for row in documents(10)]
+
+
+def score(project, rows, dataset=None, **settings):
+    project.csv("theirs.csv", rows)
+    return project.run({"theirs": THEIRS | settings}, dataset, metrics=["accuracy", "auroc"]).systems["theirs"]
+
+
+def test_rows_are_joined_before_any_filter(project):
+    dataset = {"splits": {"test": "test.csv"}, "where": {"id": {"not": ["d0", "d3"]}}}
+    result = score(project, right(), dataset, check={"truth": "design"})
+    assert (result.n, result.metrics["accuracy"].value) == (8, 1)
+    assert (result.metrics["auroc"].value, result.metrics["auroc"].note) == (None, "unavailable without scores.")
+
+
+def test_rows_are_joined_by_id_in_any_order(project):
+    assert score(project, right()[::-1], join="id").metrics["accuracy"].value == 1
+
+
+def test_answers_are_renamed_and_those_that_are_no_label_count_as_wrong(project):
+    rows = [row | {"said": {"rct": "1", "other": "0"}[row["said"]]} for row in right()]
+    rows[0]["said"], rows[1]["said"], rows[2]["said"] = "", "-1", "unsure"
+    result = score(project, rows, labels={"0": "other", "1": "rct", "-1": None})
+    assert (result.status, result.metrics["accuracy"].value) == ({"ok": 7, "unparsable": 3}, 0.7)
+
+
+def test_raw_replies_are_parsed_and_each_file_is_a_repeat(project):
+    project.csv("second.csv", [{"raw": '{"rct"}' if row["id"] == "d0" else row["said"]} for row in right()])
+    rows = [{"raw": f'```json\n{{"Design": "{row["said"]}"}}\n```'} for row in right()]
+    result = score(project, rows, source=["theirs.csv", "second.csv"], label=None, reply="raw", key="design")
+    assert (result.n, result.status, result.metrics["accuracy"].value) == (10, {"ok": 19, "unparsable": 1}, 0.95)
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings", "message"),
+    [
+        (right()[1:], {}, "has 9 rows, but .* has 10"),
+        (right()[1:], {"join": "id"}, "is missing 1 item: d0"),
+        (right() + right()[:1], {"join": "id"}, "theirs.csv:12: the id 'd0' is repeated"),
+        (right() + right(id="x")[:1], {"join": "id"}, "theirs.csv:12: the id 'x' is not in the dataset"),
+        (right()[::-1], {"check": {"truth": "design"}}, "theirs.csv:2: .*do not line up"),
+        (right(p=87), {"score": "p"}, "theirs.csv:2: the score '87' is not a probability"),
+        (right(p="nan"), {"score": "p"}, "not a probability"),
+        (right(said="1"), {}, "such as '1' are not the card's labels"),
+        (right(said="randomised")[:1] + right(said="other")[1:], {}, "theirs.csv:2: .*'randomised'"),
+        (right(), {"threshold": 0.4}, "came without scores"),
+        (right(), {"score": "p", "threshold": {"maximise": "mcc"}}, "predictions on dataset.splits.validation"),
+    ],
+)
+def test_a_doubtful_file_is_refused(project, rows, settings, message):
+    with pytest.raises(InputError, match=message):
+        score(project, rows, **settings)
