@@ -1,0 +1,23 @@
+"""Evaluate models that read clinical text: `load` a card, `run` it, `compare` two systems."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from harness.core.errors import InputError
+from harness.core.version import __version__
+
+if TYPE_CHECKING:
+    from harness.api import run
+    from harness.card.load import load
+    from harness.runner.compare import compare
+
+__all__ = ["InputError", "__version__", "compare", "load", "run"]
+
+_LAZY = {"load": "harness.card.load", "run": "harness.api", "compare": "harness.runner.compare"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `harness --help` loads neither numpy nor pydantic.
+    if name not in _LAZY:
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

@@ -1,0 +1,1 @@
+"""YAML in, a checked Card out, and errors with file and line."""

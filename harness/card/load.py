@@ -1,0 +1,116 @@
+"""From a file to a checked Card, with every mistake reported at once."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from harness.card.bundled import find_card
+from harness.card.merge import Tree, merged, with_override, with_systems_extended
+from harness.card.model import AnySystem, Card, problems_between
+from harness.core.errors import InputError, Problem
+from harness.core.settings import Origin, Reading, Written, check_allowed, problems_in
+from harness.core.yaml import locate, read_yaml
+from harness.data.settings import DatasetSettings
+from harness.metrics import find_metric
+from harness.systems.base import System
+
+Overrides = Iterable[str] | Mapping[str, Any]
+
+
+def load(
+    card: str | Path, overrides: Overrides = (), *, model: str | None = None, allow_paths: Iterable[str | Path] = ()
+) -> Card:
+    """Read a card from a path, or a bundled one by name. Raises InputError with every mistake in it.
+
+    `overrides` are "KEY=VALUE" strings or a mapping, such as {"systems.classifier.repeats": 5}. `model` replaces the
+    model of every LLM system. `allow_paths` are further folders that the card may read.
+    """
+    path = find_card(card)
+    reading = Reading([_root_of(path), *(Path(folder).expanduser().resolve() for folder in allow_paths)], [])
+    problems: list[Problem] = []
+    written = _read(path, [], reading, problems)
+    if isinstance(overrides, Mapping):
+        overrides = [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]
+    for assignment in overrides:
+        written = with_override(written, assignment, path, problems)
+    reading.systems = list(written["systems"]) if isinstance(written.get("systems"), dict) else []
+    tree = with_systems_extended(written, problems)
+    problems = [locate(written, problem) for problem in problems]
+    if model is not None:
+        tree = _with_model(tree, model)
+
+    try:
+        checked = Card.model_validate(tree, context=reading)
+        problems += problems_between(checked.dataset, checked.systems, checked.metrics)
+    except ValidationError as failure:
+        problems += [*problems_in(failure), *problems_between(*_valid_parts(tree, reading))]
+    if problems:
+        placed = [locate(tree, problem) for problem in problems]
+        placed = [p if p.file else Problem(p.message, path, 1, p.key) for p in placed]
+        # A mistake that other systems inherit is still one mistake.
+        once: dict[object, Problem] = {}
+        for problem in placed:
+            once.setdefault((problem.file, problem.line, problem.message, problem.key[-1:]), problem)
+        raise InputError(*sorted(once.values(), key=lambda p: (str(p.file) != str(path), str(p.file), p.line or 0)))
+    checked._path, checked._tree, checked._files = path, tree, reading.files
+    return checked
+
+
+def _root_of(path: Path) -> Path:
+    """The card's repository, or its own folder. A home folder under git does not count: it holds everything."""
+    repositories = (folder for folder in path.parents if (folder / ".git").exists() and folder != Path.home().resolve())
+    return next(repositories, path.parent)
+
+
+def _read(path: Path, chain: list[Path], reading: Reading, problems: list[Problem]) -> Tree:
+    """A card's tree, merged over those that it extends."""
+    tree = read_yaml(path, problems)
+    if not isinstance(tree, dict):
+        raise InputError.at(
+            path, 1, "is not a card: a card is a mapping with `dataset` and `systems`. Try `harness init`."
+        )
+    reading.files.add(path)
+    tree.setdefault("name", re.sub(r"[^A-Za-z0-9]+", "-", path.stem).strip("-") or "card")
+    if (parent := tree.pop("extends", None)) is None:
+        return tree
+    try:
+        if not isinstance(parent, Written):
+            raise ValueError("name one card, by its path or its bundled name.")
+        base = find_card(parent, path.parent, other_than=path)
+        check_allowed([base], reading.roots)
+        if base in chain:
+            raise ValueError("cards extend each other in a circle. Break it.")
+    except (InputError, ValueError) as error:
+        raise InputError(Problem(str(error), path, getattr(parent, "line", None), ("extends",))) from None
+    return dict(merged(_read(base, [*chain, path], reading, problems), tree))
+
+
+def _with_model(tree: Tree, model: str) -> Tree:
+    origin, systems = Origin("--model", (Path.cwd(),), typed=True), tree.get("systems")
+    if not isinstance(systems, dict):
+        return tree
+    llms = [name for name, system in systems.items() if isinstance(system, dict) and system.get("kind") == "llm"]
+    if not llms:
+        raise InputError("--model: this card has no LLM system. Add one, such as `classifier: {kind: llm}`.")
+    return dict(merged(tree, {"systems": {name: {Written("model", origin): Written(model, origin)} for name in llms}}))
+
+
+def _valid_parts(tree: Tree, reading: Reading) -> tuple[DatasetSettings | None, dict[str, System], list[str]]:
+    """Those parts of a faulty card that are valid alone, so that mistakes between them are reported too."""
+    dataset, systems, metrics = None, {}, []
+    with suppress(ValidationError):
+        dataset = DatasetSettings.model_validate(tree.get("dataset"), context=reading)
+    adapter: TypeAdapter[System] = TypeAdapter(AnySystem)
+    for name in reading.systems:
+        with suppress(ValidationError):
+            systems[name] = adapter.validate_python(tree["systems"].get(name), context=reading)
+    for name in tree["metrics"] if isinstance(tree.get("metrics"), list) else []:
+        metrics.append("")
+        with suppress(ValueError):
+            metrics[-1] = find_metric(str(name)).name
+    return dataset, systems, metrics

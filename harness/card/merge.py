@@ -1,0 +1,79 @@
+"""Inheritance and overrides, on the YAML tree before it is checked."""
+
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import InputError, Problem, suggest
+from harness.core.settings import Origin, Written
+from harness.core.yaml import parse_yaml
+
+Tree = dict[Any, Any]
+# Mappings with one of these keys are alternatives to each other, so a new one replaces the old one whole.
+_ALTERNATIVES = {"path", "url", "hub", "at", "sensitivity", "specificity", "maximise"}
+
+
+def merged(base: Any, changes: Any) -> Any:
+    """Mappings merge key by key, null removes a key, and anything else replaces what was there."""
+    if not isinstance(base, dict) or not isinstance(changes, dict):
+        return changes
+    old, new = _ALTERNATIVES & set(base), _ALTERNATIVES & set(changes)
+    if (old and new and not old & new) or changes.get("kind", base.get("kind")) != base.get(
+        "kind", changes.get("kind")
+    ):
+        return changes
+    newer = {key: key for key in changes}  # A key carries its line, so the overriding one is kept.
+    result = {
+        newer.get(key, key): merged(value, changes[key]) if key in changes else value
+        for key, value in base.items()
+        if key not in changes or changes[key] is not None
+    }
+    return result | {key: value for key, value in changes.items() if key not in base}
+
+
+def with_systems_extended(tree: Tree, problems: list[Problem]) -> Tree:
+    """Resolve `extends` between systems. One that cannot be resolved is reported and left out."""
+    systems = tree.get("systems")
+    if not isinstance(systems, dict):
+        return tree
+
+    def resolve(name: str, chain: list[str]) -> Any:
+        system = systems[name]
+        if not isinstance(system, dict) or "extends" not in system:
+            return system
+        parent, key = system["extends"], ("systems", name, "extends")
+        if not isinstance(parent, str) or parent not in systems:
+            raise InputError(Problem(f"there is no system '{parent}'. {suggest(str(parent), systems)}", key=key))
+        if parent in chain:
+            raise InputError(
+                Problem(f"systems extend each other in a circle: {' → '.join([*chain, parent])}.", key=key)
+            )
+        return merged(resolve(parent, [*chain, parent]), {k: v for k, v in system.items() if k != "extends"})
+
+    resolved = {}
+    for name in systems:
+        try:
+            resolved[name] = resolve(name, [name])
+        except InputError as error:
+            problems += error.problems
+    return {key: resolved if key == "systems" else value for key, value in tree.items()}
+
+
+def with_override(tree: Tree, assignment: str, card: Path, problems: list[Problem]) -> Tree:
+    """Apply one KEY=VALUE. The value is YAML, and a path in it is relative to the card or to the working folder."""
+    dotted, equals, text = assignment.partition("=")
+    if not equals or not dotted.strip():
+        raise InputError(f"--set {assignment}: write KEY=VALUE, such as systems.classifier.repeats=5.")
+    origin = Origin(f"--set {dotted}", (card.parent, Path.cwd()), typed=True)
+    structured = text.lstrip().startswith(("[", "{", '"', "'")) or text.strip() in ("", "null")
+    value = parse_yaml(text, origin, problems) if structured else Written(text, origin)
+
+    keys, rest = [], dotted.strip()
+    node: Any = tree
+    while rest:  # A name may hold dots, as gpt-3.5 does, so the longest existing key is tried first.
+        existing = [key for key in node if rest == key or rest.startswith(f"{key}.")] if isinstance(node, dict) else []
+        key = max(existing, key=len, default=rest.partition(".")[0])
+        keys.append(key if existing and rest != key else Written(key, origin))
+        node, rest = node[key] if existing else None, rest[len(key) + 1 :]
+    for key in reversed(keys):
+        value = {key: value}
+    return dict(merged(tree, value))

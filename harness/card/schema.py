@@ -1,0 +1,46 @@
+"""The JSON Schema of a card, for editors."""
+
+from typing import Any
+
+from pydantic.json_schema import models_json_schema
+
+from harness.card.model import Card
+from harness.metrics import METRICS
+from harness.systems import KINDS
+
+
+def card_schema() -> dict[str, Any]:
+    """It describes a file as written, where `extends` may supply any key and null may remove one."""
+    kinds = {name: KINDS.load(name) for name in KINDS.names()}
+    _, found = models_json_schema([(model, "validation") for model in (Card, *kinds.values())])
+    definitions = found["$defs"]
+    card = definitions.pop("Card")
+    for definition in definitions.values():
+        definition.pop("required", None)
+
+    extends = {"type": "string", "description": "Another system of this card, whose settings this one starts from."}
+    alternatives = []
+    for model in kinds.values():
+        definitions[model.__name__]["properties"]["extends"] = extends
+        alternatives.append({"$ref": f"#/$defs/{model.__name__}"})
+    properties = card["properties"]
+    properties["systems"]["additionalProperties"] = {"anyOf": alternatives}
+    properties["metrics"]["items"] = {"type": "string", "examples": [*METRICS.names(), "wss@95"]}
+    properties["extends"] = {"type": "string", "description": "A card to start from: a path, or a bundled name."}
+    del card["required"]
+    for model in (card, *definitions.values()):
+        for name, about in model.get("properties", {}).items():
+            if isinstance(about.get("additionalProperties"), dict):
+                about["additionalProperties"] = _or_null(about["additionalProperties"])
+            model["properties"][name] = _or_null(about)
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **card,
+        "anyOf": [{"required": ["dataset", "systems"]}, {"required": ["extends"]}],
+        "$defs": definitions,
+    }
+
+
+def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
+    shown: dict[str, Any] = {key: schema[key] for key in ("description", "default") if key in schema}
+    return {"anyOf": [schema, {"type": "null"}], **shown}

@@ -1,0 +1,109 @@
+"""Writes a first card for a data file."""
+
+import json
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from jinja2 import Template
+
+from harness.core.errors import InputError, suggest
+from harness.core.labels import POSITIVE, YES_NO, label_key
+from harness.data.readers import read_table
+from harness.data.table import Table
+
+_TEXT_NAMES = ("title", "abstract", "text", "note", "report")
+_LABEL_NAMES = re.compile(r"label|class|target|gold|includ|decision|categor|design|outcome|diagnos", re.I)
+_ID_NAMES = re.compile(r"(.*[\W_])?(id|pmid|pubmedid|doi)", re.I)
+_POSITIVE_NAMES = {"include", "included", "positive", "relevant", "eligible"}
+FEW_ITEMS = 1000
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What the user said about the file. The rest is guessed."""
+
+    text: list[str] = field(default_factory=list)
+    label: str | None = None
+    positive: list[str] = field(default_factory=list)
+    id: str | None = None
+
+
+def starter_card(data: Path, card: Path, given: Columns) -> tuple[str, Columns]:
+    """The text of a card to be saved at `card`, and the columns that it uses."""
+    table = read_table(data)
+    if not table.rows:
+        raise InputError.at(data, None, "has a header but no rows of data.")
+    text = [table.column(name) for name in given.text] or _guess_text(table, given.label)
+    label = table.column(given.label) if given.label else _guess_label(table, text)
+    labels = Counter(row[label] for row in table.rows)
+    blanks = labels.pop("", 0)
+    chosen = replace(
+        given,
+        text=text,
+        label=label,
+        positive=given.positive or _guess_positive(labels),
+        id=table.column(given.id) if given.id else _guess_id(table, [*text, label]),
+    )
+    asked = (
+        f"Is the {label} of this text {' or '.join(chosen.positive)}?"
+        if chosen.positive
+        else f"What is the {label} of this text?"
+    )
+    values = {
+        "name": re.sub(r"[^A-Za-z0-9]+", "-", card.stem).strip("-") or "card",
+        "question": asked,
+        "source": Path(os.path.relpath(data.resolve(), card.resolve().parent)).as_posix(),
+        "text": text,
+        "label": label,
+        "positive": chosen.positive,
+        "id": chosen.id,
+    }
+    # JSON is YAML, and its quotes keep any column name or label as text.
+    quoted = {key: value and json.dumps(value, ensure_ascii=False) for key, value in values.items()}
+    folds = max(2, min(5, *labels.values())) if labels and labels.total() < FEW_ITEMS else None
+    source = Path(__file__).with_name("starter.yaml.jinja").read_text(encoding="utf-8")
+    template = Template(source, trim_blocks=True, keep_trailing_newline=True)
+    return template.render(quoted, folds=folds, blanks=blanks), chosen
+
+
+def _guess_text(table: Table, label: str | None) -> list[str]:
+    """Only well-known names, or the one longest column: any other could give the label away."""
+    named = [
+        column for name in _TEXT_NAMES for column in table.columns if column.casefold() == name and column != label
+    ]
+    longest = max(table.columns, key=lambda column: sum(len(row[column]) for row in table.rows) * (column != label))
+    return named if set(map(str.casefold, named)) - {"title"} else list(dict.fromkeys([*named, longest]))
+
+
+def _guess_label(table: Table, text: list[str]) -> str:
+    most = max(2, min(100, len(table.rows) // 2))
+    few = [c for c in table.columns if c not in text and 2 <= len({row[c] for row in table.rows} - {""}) <= most]
+    likely = (
+        [c for c in few if c.casefold() == "label"]
+        or [c for c in few if _LABEL_NAMES.search(c)]
+        or few[: len(few) == 1]
+    )
+    if not likely:
+        message = (
+            f"it is not clear which column holds the label. Name it with --label. {suggest('', few or table.columns)}"
+        )
+        raise InputError.at(table.name, None, message)
+    return likely[0]
+
+
+def _guess_positive(labels: Counter[str]) -> list[str]:
+    if len({YES_NO.get(label_key(label), label_key(label)) for label in labels}) != 2:
+        return []
+    rarest_first = [label for label, _ in reversed(labels.most_common())]
+    plain = [
+        name for name in rarest_first if YES_NO.get(label_key(name)) == POSITIVE or label_key(name) in _POSITIVE_NAMES
+    ]
+    return (plain or rarest_first)[:1]
+
+
+def _guess_id(table: Table, taken: list[str]) -> str | None:
+    unique = (c for c in table.columns if len({row[c] for row in table.rows} - {""}) == len(table.rows))
+    return next((column for column in unique if column not in taken and _ID_NAMES.fullmatch(column)), None)

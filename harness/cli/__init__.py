@@ -1,0 +1,56 @@
+"""The `harness` command. Each file is one command, which imports what it needs only when it runs."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from harness.cli import audit, cache, cards, check, compare, data, init, leaderboard, report, run, validate
+from harness.cli.common import Exit
+from harness.core.errors import InputError, UnavailableError
+from harness.core.version import __version__
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(run.run)
+app.command()(compare.compare)
+app.command()(check.check)
+app.command()(report.report)
+app.command()(init.init)
+app.command()(validate.validate)
+app.command("list")(cards.list_cards)
+app.command()(cards.schema)
+app.add_typer(data.app, name="data")
+app.add_typer(leaderboard.app, name="leaderboard")
+app.add_typer(audit.app, name="audit")
+app.add_typer(cache.app, name="cache")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"clinical-harness {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Evaluate models that read clinical text.
+
+    Exit status: 0 done, 1 a regression or a failed verification, 2 bad input, 3 incomplete, 4 inconclusive.
+    """
+
+
+def main() -> None:
+    os.umask(0o077)  # What libraries write on our behalf is private too.
+    try:
+        app(prog_name="harness")
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(Exit.BAD_INPUT)
+    except (UnavailableError, OSError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(Exit.INCOMPLETE)

@@ -1,0 +1,26 @@
+import json
+
+from harness.cli.common import AsJson, show
+
+
+def list_cards(as_json: AsJson = False) -> None:
+    """List the bundled cards, the kinds of system and the metrics."""
+    from harness.card.bundled import bundled_cards
+    from harness.core.tables import table
+    from harness.core.yaml import read_yaml
+    from harness.metrics import METRICS
+    from harness.systems import KINDS
+
+    cards = {name: read_yaml(path, []).get("description", "") for name, path in bundled_cards().items()}
+    if as_json:
+        print(json.dumps({"cards": cards, "kinds": KINDS.names(), "metrics": METRICS.names()}, indent=1))
+    else:
+        kinds, metrics = ", ".join(KINDS.names()), ", ".join([*METRICS.names(), "wss@RECALL"])
+        show(table(["card", "description"], cards.items()), f"\nKinds: {kinds}", f"Metrics: {metrics}")
+
+
+def schema() -> None:
+    """Print the JSON Schema of a card, for an editor's completion and checks."""
+    from harness.card.schema import card_schema
+
+    print(json.dumps(card_schema(), indent=1))

@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import harness
+from harness.cli.common import AsJson, show
+
+
+def compare(
+    a: Annotated[Path, typer.Argument(help="A system's folder in a run, such as runs/demo/tfidf.")],
+    b: Annotated[Path, typer.Argument(help="Another, from this run or one on the same test items.")],
+    metric: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Default: the card's metrics.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give A minus B on the same items, with intervals and McNemar's test."""
+    comparison = harness.compare(a, b, metric or [])
+    if as_json:
+        print(comparison.model_dump_json(indent=1))
+    else:
+        show(comparison.view())

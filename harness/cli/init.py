@@ -1,0 +1,45 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import harness
+from harness.cli.common import show
+from harness.core.errors import InputError
+
+
+def init(
+    file: Annotated[Path, typer.Argument(help="Your labelled documents, one to a row.")],
+    out: Annotated[Path | None, typer.Option(metavar="CARD", help="Default: beside the file, as NAME.yaml.")] = None,
+    text: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A column for systems to read.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column with the right answer.")] = None,
+    positive: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="A label that counts as positive.")
+    ] = None,
+    id_column: Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="A column of unique ids.")] = None,
+) -> None:
+    """Write a working card for a data file. Columns that you do not name are guessed."""
+    from harness.card.starter import Columns, starter_card
+
+    path = out or file.with_suffix(".yaml")
+    if path.exists():
+        raise InputError.at(path, None, "already exists. Choose another name with --out.")
+    source, chosen = starter_card(file, path, Columns(text or [], label, positive or [], id_column))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(source, encoding="utf-8")
+    try:
+        harness.load(path, allow_paths=[file.parent]).data()
+    except InputError:
+        typer.echo(f"Wrote {path}, but it cannot run until this is put right:", err=True)
+        raise
+    command = ["harness", "run", str(path)]
+    try:
+        harness.load(path)
+    except InputError:
+        command += ["--allow-path", str(file.parent)]
+    positives = f"; positive: {', '.join(chosen.positive)}" if chosen.positive else ""
+    show(
+        f"Wrote {path}. Text: {', '.join(chosen.text)}; label: {chosen.label}{positives}.",
+        f"Check those and the card's question, then run: {shlex.join(command)}",
+    )

@@ -1,0 +1,85 @@
+"""From a finished execution to its Result."""
+
+import platform
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+
+from harness.core.files import digest
+from harness.core.items import Output
+from harness.core.result import Result, SystemResult
+from harness.core.version import __version__
+from harness.metrics.base import VERSION
+from harness.metrics.confusion import confusion
+from harness.runner import wording
+from harness.runner.execute import Execution
+from harness.runner.scoring import Key, Marked, all_pairs
+
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "openai", "torch", "transformers")
+
+
+def assemble(execution: Execution, outputs: Mapping[str, Sequence[Output]], notices: Sequence[str]) -> Result:
+    card, data = execution.card, execution.data
+    key = Key.of(data, card.intervals)
+    marked = {name: key.mark(own) for name, own in outputs.items() if all(o.status != "failed" for o in own)}
+    systems = {name: _system(execution, name, own, marked.get(name)) for name, own in outputs.items()}
+    pairs = all_pairs(marked, card.metrics[0])
+    synthetic = [] if card.ranked else ["This card is for practice: its scores say nothing about real use."]
+    return Result(
+        card=card.name,
+        version=card.version,
+        description=card.description,
+        question=card.question,
+        ranked=card.ranked,
+        restricted=card.restricted,
+        dataset=card.dataset.model_dump(mode="json", by_alias=True, exclude_none=True),
+        card_hash=digest(card.model_dump(mode="json", exclude_defaults=True)),
+        data_hash=data.hash,
+        test_hash=data.test_hash,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        versions=_versions(),
+        n=len(data.test),
+        limited=data.whole is not None,
+        complete=len(marked) == len(systems),
+        classes=list(data.task.classes),
+        positive=list(data.task.positive),
+        metrics=card.metrics,
+        intervals=card.intervals,
+        systems=systems,
+        pairs=pairs,
+        summary=wording.summary(card.metrics[0], systems, pairs),
+        warnings=[*synthetic, *notices, *wording.about_the_run(data, systems, pairs)],
+    )
+
+
+def _system(execution: Execution, name: str, outputs: Sequence[Output], marked: Marked | None) -> SystemResult:
+    card, usage = execution.card, execution.contexts[name].usage
+    system = card.systems[name]
+    result = SystemResult(
+        kind=system.kind,
+        hash=execution.system_hash(name),
+        settings=system.model_dump(mode="json", exclude_none=True),
+        provenance=execution.provenance[name],
+        n=len(execution.data.test),
+        complete=marked is not None,
+        status={"ok": 0} | dict(Counter[str](output.status for output in outputs)),
+        flags=Counter(flag for output in outputs for flag in output.flags),
+        metrics={metric: marked.estimate(metric) for metric in card.metrics} if marked else {},
+        confusion=confusion(marked.answers, marked.key.classes) if marked else None,
+        details=system.summarise(outputs),
+        fitted=execution.fitted(name),
+        usage=usage if usage.requests else None,
+        seconds=round(execution.seconds[name], 3),
+    )
+    result.warnings = list(wording.about_a_system(system, result, outputs, marked))
+    return result
+
+
+def _versions() -> dict[str, str]:
+    versions = {"clinical-harness": __version__, "metrics": str(VERSION), "python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
+    return versions

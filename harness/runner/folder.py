@@ -1,0 +1,165 @@
+"""The run folder: result.json, items.jsonl, and each system's outputs.jsonl.
+
+An output's "prompt" is a line, from 0, of the system's prompts.jsonl. That holds each message as its role and the
+pieces that, joined by the text that the system read, make its content.
+"""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from harness.card.model import RUN_FILES
+from harness.core.cache import Cache
+from harness.core.errors import InputError, suggest
+from harness.core.files import file_digest, private_folder, writing
+from harness.core.items import Output
+from harness.core.result import FORMAT, Result
+from harness.data.dataset import Dataset
+from harness.models.messages import Reply
+from harness.runner.scoring import Gold, Key, Marked
+
+RESULT, ITEMS, OUTPUTS, PROMPTS = "result.json", "items.jsonl", "outputs.jsonl", "prompts.jsonl"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """A stored run. Its files are checked against the hashes in its result as they are read."""
+
+    path: Path
+    result: Result
+
+    @classmethod
+    def open(cls, path: str | Path) -> "RunFolder":
+        file = Path(path) / RESULT
+        try:
+            stored = json.loads(file.read_bytes())
+            if stored["format"] > FORMAT:
+                raise InputError.at(file, None, "was written by a newer clinical-harness. Upgrade to read it.")
+            return cls(Path(path), Result.model_validate(stored | {"folder": path}))
+        except OSError:
+            raise InputError.at(
+                path, None, f"is not a run folder: it has no {RESULT}. `harness run --out` writes one."
+            ) from None
+        except (ValueError, ValidationError, LookupError, TypeError):
+            raise InputError.at(
+                file, None, "is not a result of this harness, or is damaged. Run the card again."
+            ) from None
+
+    def rows(self, name: str) -> Iterator[dict[str, Any]]:
+        file = self.path / name
+        if not file.is_file() or file_digest(file) != self.result.files.get(name):
+            raise InputError.at(
+                file, None, f"is missing, or is not the file that {RESULT} describes. Run the card again."
+            )
+        with file.open("rb") as lines:
+            yield from map(json.loads, lines)
+
+    @cached_property
+    def key(self) -> Key:
+        items = [
+            Gold(row["id"], row["gold"], row.get("group"), tuple(row.get("folds", ()))) for row in self.rows(ITEMS)
+        ]
+        result = self.result
+        return Key(sorted(items, key=lambda item: item.id), result.classes, bool(result.positive), result.intervals)
+
+    def outputs(self, system: str) -> list[Output]:
+        if system not in self.result.systems:
+            raise InputError.at(
+                self.path, None, f"this run has no system '{system}'. {suggest(system, self.result.systems)}"
+            )
+        return [
+            Output(**{k: v for k, v in row.items() if k not in ("reply", "prompt")})
+            for row in self.rows(f"{system}/{OUTPUTS}")
+        ]
+
+    def marked(self, system: str, key: Key | None = None) -> Marked:
+        outputs = self.outputs(system)
+        if not self.result.systems[system].complete:
+            raise InputError.at(self.path / system, None, "is incomplete, so it has no scores. Run the card again.")
+        return (key or self.key).mark(outputs)
+
+
+def _stored(folder: Path) -> Result | None:
+    with suppress(InputError):
+        return RunFolder.open(folder).result
+    return None
+
+
+def check_writable(folder: Path, systems: Iterable[str]) -> None:
+    """Refuse, before any work, a place that cannot be written or where a file that is not ours would be replaced."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError.at(existing, None, "is not a folder that can be written to. Choose another --out.")
+    earlier = _stored(folder)
+    ours = {*RUN_FILES, *earlier.files} if earlier else set()
+    for name in (*RUN_FILES, *(f"{system}/{OUTPUTS}" for system in systems)):
+        path = folder / name
+        if (path.exists() and name not in ours) or path.parent.is_file():
+            raise InputError.at(
+                path, None, "is in the way and is not from an earlier run. Move it, or choose another --out."
+            )
+
+
+def write_run(
+    folder: Path, result: Result, data: Dataset, outputs: Mapping[str, Sequence[Output]], cache: Cache
+) -> None:
+    """Write the run, and set `result.folder` to where it went: an incomplete run never replaces a complete one."""
+    earlier = _stored(folder)
+    if earlier and earlier.complete and not result.complete:
+        folder = folder.resolve().with_name(f"{folder.resolve().name}.incomplete")
+        check_writable(folder, outputs)
+        earlier = _stored(folder)
+    files: dict[str, Iterable[Any]] = {ITEMS: _item_rows(data)}
+    for name, own in outputs.items():
+        prompts = {prompt: at for at, prompt in enumerate(dict.fromkeys(o.prompt for o in own if o.prompt))}
+        files[f"{name}/{OUTPUTS}"] = _output_rows(own, prompts, cache)
+        if prompts:
+            files[f"{name}/{PROMPTS}"] = ({"messages": json.loads(prompt)} for prompt in prompts)
+    # Everything is written aside first, so that a full disk leaves the earlier run as it was.
+    with tempfile.TemporaryDirectory(dir=private_folder(folder), prefix=".partial-") as aside:
+        for name, rows in files.items():
+            with writing(private_folder((Path(aside) / name).parent) / Path(name).name) as file:
+                file.writelines(json.dumps(row) + "\n" for row in rows)
+        result.files = {name: file_digest(Path(aside) / name) for name in files}
+        with writing(Path(aside) / RESULT) as file:
+            file.write(result.model_dump_json(indent=1, exclude={"folder"}) + "\n")
+        for name in (RESULT, *files):
+            private_folder((folder / name).parent)
+            (Path(aside) / name).replace(folder / name)
+    for name in set(earlier.files if earlier else ()) - set(files):
+        if (stale := folder / name).name in (OUTPUTS, PROMPTS) and stale.resolve().parent.parent == folder.resolve():
+            stale.unlink(missing_ok=True)
+            with suppress(OSError):  # It holds more.
+                stale.parent.rmdir()
+    result.folder = folder
+
+
+def _item_rows(data: Dataset) -> Iterator[dict[str, Any]]:
+    for example in data.test:
+        item = example.item
+        row: dict[str, Any] = {
+            "id": item.id,
+            "gold": example.gold,
+            "group": example.group,
+            "folds": data.folds.get(item.id),
+        }
+        row["slices"] = dict(example.slices)
+        yield {name: value for name, value in row.items() if value} | {"fields": item.fields}
+
+
+def _output_rows(outputs: Sequence[Output], prompts: Mapping[str, int], cache: Cache) -> Iterator[dict[str, Any]]:
+    for output in outputs:
+        row = output.to_json()
+        if output.prompt:
+            row["prompt"] = prompts[output.prompt]
+        if output.call and (body := cache.get(output.call)):
+            row["reply"] = Reply(output.call, body).text
+        yield row

@@ -1,0 +1,102 @@
+"""Which systems run, and the jobs that they come to, each after those that it needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.card.model import Card
+from harness.core.errors import InputError, suggest
+from harness.core.items import Split
+from harness.data.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Fit:
+    system: str
+    fold: int | None
+    with_validation: bool
+    """Train on the carved validation items too, because nothing will be measured on them."""
+
+
+@dataclass(frozen=True)
+class Predict:
+    system: str
+    fold: int | None
+    split: Split
+    sample: int | None
+    fit: Fit | None
+    upstream: tuple["Predict", ...]
+
+
+@dataclass(frozen=True)
+class Tune:
+    """Fit a system's threshold to its outputs on validation items."""
+
+    system: str
+    fold: int | None
+    on: Predict
+
+
+Job = Fit | Predict | Tune
+
+
+@dataclass(frozen=True)
+class Plan:
+    jobs: list[Job]
+    tests: dict[str, list[Predict]]
+    """The jobs whose outputs are each system's result."""
+
+
+def select(card: Card, wanted: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The systems to run, in the card's order, and notices about those that are skipped."""
+
+    def needs(name: str) -> list[str]:
+        return list(dict.fromkeys([name, *(n for up in card.systems[name].upstream for n in needs(up))]))
+
+    def obstacle(name: str) -> str | None:
+        for needed in needs(name):
+            system = card.systems[needed]
+            reason = system.not_ready or ("optional; name it with --system" if system.optional and not wanted else None)
+            if reason:
+                return reason if needed == name else f"needs {needed} ({reason})"
+        return None
+
+    for name in wanted:
+        if name not in card.systems:
+            raise InputError(f"--system: the card has no system '{name}'. {suggest(name, card.systems)}")
+        if reason := obstacle(name):
+            raise InputError(f"--system: {name} cannot run: {reason}.")
+    asked = wanted or [name for name, system in card.systems.items() if not system.optional]
+    skipped: dict[str, list[str]] = {}
+    for name in asked:
+        if reason := obstacle(name):
+            skipped.setdefault(reason, []).append(name)
+    notices = [f"Skipped {', '.join(names)}: {reason}." for reason, names in skipped.items()]
+    chosen = {needed for name in asked if not obstacle(name) for needed in needs(name)}
+    if not chosen:
+        raise InputError(*notices, f"No system is left to run. Name one with --system: {', '.join(card.systems)}.")
+    return [name for name in card.systems if name in chosen], notices
+
+
+def plan(card: Card, data: Dataset, systems: Sequence[str]) -> Plan:
+    jobs: dict[Job, None] = {}
+
+    def per_fold(name: str) -> bool:
+        system = card.systems[name]
+        return system.trains or system.tunes_threshold or any(map(per_fold, system.upstream))
+
+    def predict(name: str, fold: int | None, split: Split, sample: int | None = None, tuned: bool = True) -> Predict:
+        system, fit = card.systems[name], None
+        if split == "test" and not per_fold(name):
+            fold = None
+        upstream = tuple(predict(other, fold, split, sample) for other in system.upstream)
+        if system.trains:
+            fit = Fit(name, fold, data.partitions[0].carved and split == "test" and not system.needs_validation)
+            jobs[fit] = None
+        if tuned and system.threshold and system.tunes_threshold:
+            jobs[Tune(name, fold, predict(name, fold, "validation", system.threshold.items, tuned=False))] = None
+        jobs[job := Predict(name, fold, split, sample, fit, upstream)] = None
+        return job
+
+    folds = [partition.fold for partition in data.partitions if partition.test]
+    tests = {name: list(dict.fromkeys(predict(name, fold, "test") for fold in folds)) for name in systems}
+    return Plan(list(jobs), tests)

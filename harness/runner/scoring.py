@@ -1,0 +1,134 @@
+"""Scores outputs against gold labels. It needs no model, so a stored run can be scored again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from harness.core.items import Output
+from harness.core.result import Difference, Estimate, McNemar, Method, Pair
+from harness.data.dataset import Dataset
+from harness.metrics import find_metric
+from harness.stats.answers import UNREADABLE, Answers, Ints
+from harness.stats.exact import holm, sign_test
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Gold:
+    """What scoring needs to know of a test item."""
+
+    id: str
+    gold: str
+    group: str | None = None
+    folds: tuple[int, ...] = ()
+    """The fold that holds it out in each round."""
+
+
+@dataclass(frozen=True)
+class Key:
+    """The answer key of a test set."""
+
+    items: Sequence[Gold]
+    """Sorted by id, so that no score depends on a file's order."""
+    classes: Sequence[str]
+    binary: bool
+    method: Method = "default"
+
+    @classmethod
+    def of(cls, data: Dataset, method: Method = "default") -> "Key":
+        items = [Gold(e.item.id, e.gold, e.group, tuple(data.folds.get(e.item.id, ()))) for e in data.test]
+        return cls(sorted(items, key=lambda item: item.id), data.task.classes, data.task.binary, method)
+
+    @cached_property
+    def _arrays(self) -> tuple[Ints, Ints | None, Ints | None]:
+        number = {name: at for at, name in enumerate(self.classes)}
+        gold = np.array([number[item.gold] for item in self.items])
+        groups = folds = None
+        if self.items[0].group is not None:
+            groups = np.unique([item.group or "" for item in self.items], return_inverse=True)[1]
+        if self.items[0].folds:
+            rounds = np.array([item.folds for item in self.items]).T
+            folds = np.stack([np.unique(one, return_inverse=True)[1] for one in rounds])
+        return gold, groups, folds
+
+    def mark(self, outputs: Sequence[Output]) -> "Marked":
+        """Raises ValueError unless there is exactly one finished output for every item, round and repeat."""
+        gold, groups, folds = self._arrays
+        place = {item.id: at for at, item in enumerate(self.items)}
+        number = {name: at for at, name in enumerate(self.classes)}
+        rounds = 1 if folds is None else len(folds)
+        own_rounds = rounds if outputs and outputs[0].fold is not None else 1
+        repeats = 1 + max((output.repeat for output in outputs), default=0)
+        if len(outputs) != own_rounds * repeats * len(place):
+            raise ValueError(
+                f"there are {len(outputs):,} outputs where {own_rounds * repeats * len(place):,} are needed"
+            )
+        unset = UNREADABLE - 1
+        labels = np.full((own_rounds, repeats, len(place)), unset)
+        scored = any(o.status == "ok" for o in outputs) and all(o.scored for o in outputs if o.status == "ok")
+        scores = np.zeros((*labels.shape, len(number))) if scored else None
+        for output in outputs:
+            at = place.get(output.item)
+            if at is None or output.status == "failed" or (output.status == "ok" and output.label not in number):
+                raise ValueError(f"the output for item '{output.item}' is unfinished, or is not one of this task's")
+            cell = (0 if output.fold is None else self.items[at].folds.index(output.fold), output.repeat, at)
+            labels[cell] = number[output.label or ""] if output.status == "ok" else UNREADABLE
+            if scores is not None and output.status == "ok":
+                score, by_class = output.score or 0, output.scores or {}
+                scores[cell] = (1 - score, score) if self.binary else [by_class[name] for name in self.classes]
+        if (labels == unset).any():
+            raise ValueError(f"item '{self.items[np.argwhere(labels == unset)[0][2]].id}' has no output")
+
+        # A system that ran once is still ranked within each fold, as the fitted ones are.
+        def by_run(array: np.ndarray) -> np.ndarray:
+            return np.broadcast_to(array, (rounds, *array.shape[1:])).reshape(rounds * repeats, *array.shape[2:])
+
+        run_folds = None if folds is None else np.repeat(folds, repeats, axis=0)
+        run_scores = None if scores is None else by_run(scores)
+        return Marked(self, Answers(len(number), self.binary, gold, by_run(labels), run_scores, run_folds, groups))
+
+
+@dataclass(frozen=True)
+class Marked:
+    """One system's answers beside the key."""
+
+    key: Key
+    answers: Answers
+    _prepared: dict[str, Answers | None] = field(default_factory=dict)
+
+    def prepared(self, metric: str) -> Answers | None:
+        if metric not in self._prepared:
+            self._prepared[metric] = find_metric(metric).prepare(self.answers, self.key.classes)
+        return self._prepared[metric]
+
+    def estimate(self, metric: str) -> Estimate:
+        return find_metric(metric).estimate(self.prepared(metric), self.key.method)
+
+    def minus(self, other: "Marked", metric: str, level: float = 0.95) -> Difference:
+        return find_metric(metric).compare(self.prepared(metric), other.prepared(metric), self.key.method, level)
+
+    def mcnemar(self, other: "Marked") -> McNemar:
+        """With repeats or groups, each item or group counts once, for the system that is right more often on it."""
+        ours, theirs = ((side.answers.labels == side.answers.gold).mean(axis=0) for side in (self, other))
+        groups = self.answers.groups
+        lead = ours - theirs if groups is None else np.bincount(groups, ours - theirs)
+        only_a, only_b = int(np.sum(lead > 1e-9)), int(np.sum(lead < -1e-9))
+        return McNemar(
+            only_a=only_a, only_b=only_b, p=sign_test(only_a, only_b), unit="item" if groups is None else "group"
+        )
+
+
+def all_pairs(systems: dict[str, Marked], metric: str) -> list[Pair]:
+    """Every pair that has the metric, with Holm's correction over them all: which is best was not chosen beforehand."""
+    differences = {(a, b): systems[a].minus(systems[b], metric) for a, b in combinations(systems, 2)}
+    tested = {names: found for names, found in differences.items() if found.p is not None}
+    sign = 1 if find_metric(metric).higher_is_better else -1
+    pairs = []
+    for (names, found), p in zip(tested.items(), holm([found.p or 0 for found in tested.values()]), strict=True):
+        better = names[sign * (found.difference or 0) < 0] if p < ALPHA else None
+        pairs.append(Pair(**found.model_dump(), systems=names, adjusted_p=p, better=better))
+    return pairs

@@ -1,0 +1,110 @@
+"""The sentence that answers the card's question, and the warnings that qualify it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from math import ceil, log
+
+from harness.core.errors import count, some
+from harness.core.items import Output
+from harness.core.result import Pair, SystemResult
+from harness.data.dataset import Dataset
+from harness.metrics import find_metric
+from harness.runner.scoring import Marked
+from harness.systems.base import System
+
+FEW = 100
+"""Test items in the rarer class below which only large differences can show."""
+FLAGS = {
+    "cut": "the text was cut to fit the model",
+    "empty": "the text that it reads is empty",
+    "unrated": "the reply does not rate every criterion",
+}
+
+
+def _listed(names: Sequence[str], last: str = "and") -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} {last} {names[-1]}"
+
+
+def summary(metric: str, systems: Mapping[str, SystemResult], pairs: Sequence[Pair]) -> str:
+    if unfinished := [name for name, system in systems.items() if not system.complete]:
+        return f"The run is incomplete: {_listed(unfinished)} did not finish. Running again asks only for the rest."
+    values = {name: value for name, system in systems.items() if (value := system.metrics[metric].value) is not None}
+    if not values:
+        return f"No system has a value for {metric}, so none can be compared."
+    best, *rest = sorted(values, key=values.__getitem__, reverse=find_metric(metric).higher_is_better)
+    if not rest:
+        return f"{best} scores {values[best]:.3f} on {metric}, and there is no other such score to compare it with."
+    beaten = {name for pair in pairs if pair.better == best for name in pair.systems}
+    behind, level = [name for name in rest if name in beaten], [name for name in rest if name not in beaten]
+    clauses = [f"is clearly better than {_listed(behind)}"] if behind else []
+    clauses += [f"cannot be told apart from {_listed(level, 'or')}"] if level else []
+    return (
+        f"On {metric}, {best} scores best ({values[best]:.3f}) {'and' if behind else 'but'} {', but '.join(clauses)}."
+    )
+
+
+def about_the_run(data: Dataset, systems: Mapping[str, SystemResult], pairs: Sequence[Pair]) -> Iterator[str]:
+    if data.whole:
+        yield f"This is a sample of {len(data.test):,} of the {len(data.whole.test):,} test items."
+    sizes = Counter(example.gold for example in data.test)
+    if data.task.binary and (rarer := min(sizes[name] for name in data.task.classes)) < FEW:
+        side = "positive" if rarer == sizes[data.task.classes[1]] else "negative"
+        yield f"The test set has only {count(rarer, f'{side} item')}, so only large differences can show."
+    elif not data.task.binary and len(data.test) < 2 * FEW:
+        yield f"The test set has only {count(len(data.test), 'item')}, so only large differences can show."
+    for name, system in systems.items():
+        level = [
+            other
+            for pair in pairs
+            for other in pair.systems
+            if name in pair.systems and systems[other].kind != "baseline" and pair.better != other
+        ]
+        if system.kind == "baseline" and level:
+            yield f"Not shown to be better than the baseline {name}: {', '.join(level)}."
+
+
+def about_a_system(
+    system: System, result: SystemResult, outputs: Sequence[Output], marked: Marked | None
+) -> Iterator[str]:
+    def share(number: int) -> str:
+        return f"{number:,} of {len(outputs):,} answers ({number / len(outputs):.1%})"
+
+    for status, number in result.status.items():
+        if status != "ok":
+            reason = Counter(output.reason for output in outputs if output.status == status).most_common(1)[0][0]
+            fate = "could not be had" if status == "failed" else f"are {status} and count as wrong"
+            yield f"{share(number)} {fate}; most often: {reason}"
+    for flag, number in result.flags.items():
+        yield f"for {share(number)}, {FLAGS.get(flag, flag)}."
+    yield from system.notices(result.details)
+    if result.usage and result.usage.omitted:
+        yield f"the model does not accept {_listed(result.usage.omitted, 'or')}, so requests went without."
+    if result.usage and len(result.usage.answered_by) > 1:
+        yield f"more than one version of the model answered: {some(result.usage.answered_by)}."
+    if marked is None:
+        return
+    labels = {output.label for output in outputs if output.status == "ok"}
+    chance = result.metrics.get("mcc") or marked.estimate("mcc")
+    if len(labels) == 1:
+        yield f"the answer is the same, '{labels.pop()}', for every item."
+    elif chance.low is not None and chance.low <= 0:
+        yield "not shown to be better than chance."
+    yield from _about_threshold(system, result)
+
+
+def _about_threshold(system: System, result: SystemResult) -> Iterator[str]:
+    tuned = [fitted.details for fitted in result.fitted if fitted.threshold is not None]
+    if not tuned or not system.threshold or not (target := system.threshold.sensitivity):
+        return
+    if (reached := min(details["validation_sensitivity"] for details in tuned)) < target:
+        yield f"unreadable answers held its sensitivity on validation to {reached:.3f}, below the {target} asked for."
+    # Even with no miss, n positives show only that sensitivity is above 0.05^(1/n).
+    positives, enough = (
+        min(details["validation_positives"] for details in tuned),
+        ceil(log(0.05) / log(min(target, 0.999))),
+    )
+    if positives < enough:
+        yield (
+            f"its threshold rests on {count(positives, 'validation positive')}; "
+            f"showing a sensitivity of {target} takes {enough:,} or more."
+        )
