@@ -1,0 +1,39 @@
+// Elements, numbers and downloads. Nothing here or in any page parses a string as HTML.
+"use strict";
+const H = {};
+
+H.data = (id = "page-data") => JSON.parse(document.getElementById(id).textContent);
+
+H.el = (tag, attributes = {}, ...children) => {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value == null || value === false) continue;
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (name === "style") for (const [key, each] of Object.entries(value)) node.style.setProperty(key, each);
+    else node.setAttribute(name, value === true ? "" : value);
+  }
+  node.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return node;
+};
+
+// Halves go to the even digit, as in Python, so that a page and the terminal print the same number.
+H.fixed = (value, digits) => {
+  const half = Math.abs(value) * 2 ** (digits + 1) % 2 === 1;
+  return (half ? 2 * Math.round(value * 10 ** digits / 2) / 10 ** digits : value).toFixed(digits);
+};
+H.number = (value) => (Number.isFinite(value) ? H.fixed(value, 3) : "n/a");
+H.percent = (value) => (Number.isFinite(value) ? `${H.fixed(100 * value, 1)}%` : "n/a");
+H.count = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
+H.span = (low, high, format = H.number) => (low == null ? "" : `${format(low)} to ${high == null ? "∞" : format(high)}`);
+H.colour = (index) => `var(--series-${index % 7})`;
+
+H.download = (name, text, type) => {
+  const href = URL.createObjectURL(new Blob([text], { type }));
+  H.el("a", { href, download: name.replace(/[^\p{L}\p{N}.@-]+/gu, "-") }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+};
+
+// A row of download buttons, from {label: action}.
+H.exports = (name, actions) =>
+  H.el("div", { class: "exports" }, "Download", Object.entries(actions).map(([label, onclick]) =>
+    H.el("button", { type: "button", "aria-label": `Download ${name} as ${label}`, onclick }, label)));
