@@ -9,7 +9,7 @@ from harness.core.files import writing
 
 Cell = str | int | float | None
 # Spreadsheets skip spaces before a formula, and East Asian ones accept the full-width signs.
-_FORMULA = re.compile(r"[\t\r]|['\s]*[=+\-@＝＋－＠]")
+_FORMULA = re.compile(r"['\s]*[=+\-@\t\r＝＋－＠]")
 
 
 def guarded(cell: Cell) -> Cell:
