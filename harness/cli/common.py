@@ -1,10 +1,14 @@
 """Exit statuses, options and printing that several commands share."""
 
+import sys
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from harness.runner.options import Options
 
 
 class Exit(IntEnum):
@@ -24,6 +28,35 @@ Overrides = Annotated[
 AllowPaths = Annotated[
     list[Path] | None, typer.Option("--allow-path", metavar="DIR", help="Let the card read beneath this folder too.")
 ]
+# Options for any command that runs systems. Give each the default None or False, and pass them to `run_options`.
+Concurrency = Annotated[
+    int | None, typer.Option("--concurrency", min=1, help="The most requests in flight. Default: 16.")
+]
+Attempts = Annotated[
+    int | None, typer.Option("--attempts", min=1, help="The most times a request is sent. Default: 8.")
+]
+Budget = Annotated[float | None, typer.Option("--budget", metavar="USD", help="The most to spend, in US dollars.")]
+Offline = Annotated[bool, typer.Option("--offline", help="Send and download nothing: replay from the cache.")]
+Batch = Annotated[bool, typer.Option("--batch", help="Use the provider's Batch API: half the price, within a day.")]
+Device = Annotated[
+    str | None, typer.Option("--device", metavar="NAME", help="cpu, mps, cuda or cuda:N. Default: the fastest here.")
+]
+Approve = Annotated[
+    list[str] | None, typer.Option("--approve", metavar="HOST", help="Let this host get a restricted card's text.")
+]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
+
+
+def run_options(**given: Any) -> "Options":
+    """Options from the command line's values, with the default for each None. It may ask questions at a terminal."""
+    from harness.runner.options import Options
+
+    chosen = {name: value for name, value in given.items() if value is not None}
+    return Options(**chosen, confirm=_confirm if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else None)
+
+
+def _confirm(question: str) -> bool:
+    return typer.confirm(question, err=True)
 
 
 def split_commas(values: list[str] | None) -> list[str]:

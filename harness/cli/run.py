@@ -4,7 +4,17 @@ from typing import Annotated
 import typer
 
 import harness
-from harness.cli.common import AllowPaths, AsJson, CardName, Exit, Overrides, show, split_commas
+from harness.cli.common import (
+    AllowPaths,
+    AsJson,
+    CardName,
+    Concurrency,
+    Exit,
+    Overrides,
+    run_options,
+    show,
+    split_commas,
+)
 
 
 def run(
@@ -20,12 +30,14 @@ def run(
     overrides: Overrides = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. Default: runs/CARD.")] = None,
     as_json: AsJson = False,
-    concurrency: Annotated[int, typer.Option(min=1, help="The most requests in flight.")] = 16,
+    concurrency: Concurrency = None,
     allow_path: AllowPaths = None,
 ) -> None:
     """Run a card's systems on the same items, and compare them."""
     loaded = harness.load(card, overrides or [], model=model, allow_paths=allow_path or [])
-    result = harness.run(loaded, systems=split_commas(system), limit=limit, out=out, concurrency=concurrency)
+    result = harness.run(
+        loaded, systems=split_commas(system), limit=limit, out=out, options=run_options(concurrency=concurrency)
+    )
     if as_json:
         print(result.model_dump_json(indent=1))
     else:
