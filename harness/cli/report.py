@@ -1,2 +1,14 @@
-def report() -> None:
-    raise NotImplementedError
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, such as runs/demo.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: report.html in the run folder.")] = None,
+) -> None:
+    """Write a run's report: one HTML page, which needs no network."""
+    from harness.report import write_report
+
+    print(f"Written to {write_report(folder, out)}")

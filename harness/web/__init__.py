@@ -38,9 +38,9 @@ A page's script has `Plot` and `d3` (unless `plots=False`), and `H`:
     H.figure(host, name, width => svg)        a figure that follows its width and exports as SVG; returns its redraw
     H.plot(options)                           Plot.plot in the house style; use it in place of Plot.plot
     H.intervals(rows, {width, label, reference, domain})  the interval plot of [{name, value, low, high, colour}]
-    H.colour(i), H.number(x), H.percent(x), H.download(name, text, type)
+    H.colour(i), H.number(x), H.percent(x), H.download(name, text, type), H.csv(rows of text)
 """
 
-from harness.web.page import Page
+from harness.web.page import Page, json_script
 
-__all__ = ["Page"]
+__all__ = ["Page", "json_script"]

@@ -82,7 +82,7 @@ def _hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def _json_script(value: Any, name: str) -> Markup:
+def json_script(value: Any, name: str) -> Markup:
     """JSON in a block that is never run. Without a "<", nothing in it can end the block."""
     text = json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
     return Markup('<script type="application/json" id="{}">{}</script>').format(name, Markup(text))
@@ -103,6 +103,6 @@ def _environment(folder: Path) -> Environment:
         p_value=tables.p_value,
         percent=lambda value: "n/a" if value is None else f"{value:.1%}",
         thousands=lambda value: f"{value:,.0f}" if value == int(value) else f"{value:,.1f}",
-        json_script=_json_script,
+        json_script=json_script,
     )
     return environment

@@ -7,9 +7,12 @@
 
   // A spreadsheet runs a cell that starts like a formula, even in quotes.
   const csvCell = (text) => {
-    const safe = /^[=+\-@＝＋－＠]/.test(text) && !/^[+-]?\d+(\.\d+)?(e[+-]?\d+)?$/.test(text) ? `'${text}` : text;
-    return /[",;]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
+    const safe = /^\s*[=+\-@＝＋－＠]|^[\t\r]/.test(text) && !/^[+-]?\d+(\.\d+)?(e[+-]?\d+)?$/.test(text) ? `'${text}` : text;
+    return /[",;\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
   };
+
+  // The byte order mark tells Excel that this is UTF-8.
+  H.csv = (rows) => "\ufeff" + rows.map((row) => row.map(csvCell).join(",") + "\r\n").join("");
 
   // Numbers are unrounded, and an interval has two columns of its own.
   const csv = (table) => {
@@ -20,8 +23,7 @@
       const { value = words(cell), low = "", high = "" } = numeric(cell) ? cell.dataset : {};
       return spread[at] ? [value, low, high] : value;
     }));
-    // The byte order mark tells Excel that this is UTF-8.
-    return "\ufeff" + [heads, ...rows].map((row) => row.map(csvCell).join(",") + "\r\n").join("");
+    return H.csv([heads, ...rows]);
   };
 
   const markdown = (table) => {

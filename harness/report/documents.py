@@ -1,0 +1,150 @@
+"""What the item browser reads: small columns to filter by, and texts in blocks that it parses only when asked."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import IO, Any
+
+from markupsafe import Markup
+
+from harness.core.items import Output
+from harness.data.rows import join_text
+from harness.runner.folder import ITEMS, OUTPUTS, PROMPTS, RunFolder
+from harness.stats.answers import UNREADABLE
+from harness.systems.criteria import implied_verdict
+from harness.systems.sections import Sections
+from harness.web import json_script
+
+ROOM = 200_000_000
+"""About how many bytes of documents, prompts and replies a page may hold and still open."""
+BLOCK = 100
+"""Rows in a block."""
+FAILED = UNREADABLE - 1
+_SHORTEST = 300
+_LIKELIEST = 3
+
+
+@dataclass
+class Items:
+    """In the order of items.jsonl."""
+
+    ids: list[str] = field(default_factory=list)
+    gold: list[int] = field(default_factory=list)
+    slices: dict[str, list[str]] = field(default_factory=dict)
+
+    def columns(self) -> dict[str, Any]:
+        return {"ids": self.ids, "gold": self.gold, "block": BLOCK}
+
+
+class Documents:
+    """Reads each of a run's files once, and holds no more than a block of its text at a time."""
+
+    def __init__(self, run: RunFolder, spool: IO[str]) -> None:
+        self._run, self._spool, self._result = run, spool, run.result
+        self._number = {name: at for at, name in enumerate(run.result.classes)}
+        self._place: dict[str, int] = {}
+        self._shares = _shares(run)
+        self.shortened = False
+
+    def add_items(self) -> Items:
+        items = Items(slices={column: [] for column in self._result.dataset.get("slices", ())})
+        cutters = {
+            name: (Sections(**system.settings["sections"]), system.settings.get("input"))
+            for name, system in self._result.systems.items()
+            if system.settings.get("sections")
+        }
+        text_columns = self._result.dataset["text"]
+
+        def rows() -> Iterator[dict[str, Any]]:
+            for row in self._run.rows(ITEMS):
+                items.ids.append(row.pop("id"))
+                items.gold.append(self._number[row.pop("gold")])
+                for column, values in items.slices.items():
+                    values.append(row["slices"][column])
+                if cutters:
+                    row["read"] = {
+                        name: sections.cut(join_text(row["fields"], columns or text_columns))
+                        for name, (sections, columns) in cutters.items()
+                    }
+                yield row
+
+        self._add(ITEMS, rows(), self._result.n)
+        self._place = {name: at for at, name in enumerate(items.ids)}
+        return items
+
+    def add_outputs(self, name: str) -> tuple[list[Output], dict[str, Any]]:
+        """A system's outputs without their text; and by output, its item and answer, and which ones stand out."""
+        outputs: list[Output] = []
+        columns: dict[str, Any] = {"item": [], "said": [], "flagged": [], "contradicts": [], "replies": False}
+        prompt_count = 0
+
+        def rows() -> Iterator[dict[str, Any]]:
+            nonlocal prompt_count
+            for at, row in enumerate(self._run.rows(f"{name}/{OUTPUTS}")):
+                item, status, label = row.pop("item"), row["status"], row.pop("label", None)
+                scores, repeat = row.get("scores"), row.pop("repeat")
+                outputs.append(Output(item, status, label, row.get("score"), scores, repeat, row.get("fold")))
+                columns["item"].append(self._place[item])
+                columns["said"].append(
+                    self._number[label] if status == "ok" else FAILED if status == "failed" else UNREADABLE
+                )
+                prompt_count = max(prompt_count, row.get("prompt", -1) + 1)
+                if "flags" in row:
+                    columns["flagged"].append(at)
+                details = row.get("details", {})
+                columns["replies"] |= "reply" in row or "reply" in details
+                if _contradicts(details):
+                    columns["contradicts"].append(at)
+                if scores:
+                    row["scores"] = heapq.nlargest(_LIKELIEST, scores.items(), key=lambda pair: pair[1])
+                if repeat:
+                    row["repeat"] = repeat
+                if status == "ok":
+                    del row["status"]
+                row.pop("call", None)
+                yield row
+
+        self._add(f"{name}/{OUTPUTS}", rows(), sum(self._result.systems[name].status.values()))
+        if (prompts := f"{name}/{PROMPTS}") in self._result.files:
+            self._add(prompts, self._run.rows(prompts), prompt_count)
+        return outputs, columns
+
+    def blocks(self) -> Iterator[Markup]:
+        self._spool.seek(0)
+        return map(Markup, self._spool)
+
+    def _add(self, file: str, rows: Iterable[Any], count: int) -> None:
+        if file in self._shares:
+            most = max(_SHORTEST, self._shares[file] // max(count, 1))
+            rows = (self._shorten(row, most, file) for row in rows)
+        rows, at = iter(rows), 0
+        while block := list(islice(rows, BLOCK)):
+            self._spool.write(f"{json_script(block, f'{file}:{at}')}\n")
+            at += 1
+
+    def _shorten(self, value: Any, most: int, file: str) -> Any:
+        """Each long text keeps its start and its end, where a reply's verdict is."""
+        if isinstance(value, dict):
+            return {key: self._shorten(each, most, file) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self._shorten(each, most, file) for each in value]
+        if not isinstance(value, str) or len(value) <= most:
+            return value
+        self.shortened, half = True, most // 2
+        return f"{value[:half]}\n[{len(value) - 2 * half:,} characters left out here are in {file}]\n{value[-half:]}"
+
+
+def _shares(run: RunFolder) -> dict[str, int]:
+    """The bytes allowed to each file that does not fit whole. The smaller files take what they need first."""
+    sizes = {name: path.stat().st_size for name in run.result.files if (path := run.path / name).is_file()}
+    shares, left = {}, ROOM
+    for at, name in enumerate(sorted(sizes, key=sizes.__getitem__)):
+        if sizes[name] > (share := left // (len(sizes) - at)):
+            shares[name] = share
+        left -= min(share, sizes[name])
+    return shares
+
+
+def _contradicts(details: Mapping[str, Any]) -> bool:
+    return "verdict" in details and implied_verdict(details["ratings"]) not in (None, details["verdict"])

@@ -1,0 +1,155 @@
+"""The methods text: what a paper must say about a run, written from the run alone."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from harness.core.errors import count, some
+from harness.core.result import Result, SystemResult
+from harness.metrics import find_metric
+from harness.metrics.proportions import Proportion
+from harness.report.wording import as_text, metric_words
+from harness.runner.scoring import Key
+from harness.stats.resample import BOOTSTRAP_DRAWS
+
+_BASELINES = {
+    "tfidf": "a logistic regression on TF-IDF weights of words and word pairs",
+    "embeddings": "a logistic regression on frozen embeddings",
+    "majority": "a baseline that always gives the commonest training label",
+}
+_KINDS = {
+    "encoder": "an encoder",
+    "llm": "a language model",
+    "imported": "a set of imported predictions",
+    "ensemble": "a vote",
+}
+_REPORTED = (
+    "credit", "of", "votes", "verifies", "prompt", "criteria", "examples", "input", "sections", "temperature", "seed",
+    "reasoning_effort", "max_tokens", "train",
+)  # fmt: skip
+"""The settings that a reader needs. The report lists all of them beneath the text."""
+_HASHES = {"revision": "revision", "prompt": "prompt hash", "predictions": "predictions hash"}
+
+
+def methods(result: Result, key: Key) -> list[str]:
+    """Paragraphs on the data, the systems and the statistics."""
+    systems = (sentence for name, system in result.systems.items() for sentence in _system(name, system))
+    return [" ".join(part) for part in (_data(result, key), systems, _statistics(result))]
+
+
+def _data(result: Result, key: Key) -> Iterator[str]:
+    dataset, sizes = result.dataset, Counter(item.gold for item in key.items)
+    sample = "a seeded, stratified sample of " if result.limited else ""
+    yield (
+        f"We evaluated {count(len(result.systems), 'system')} on the task {result.card} (version {result.version}), "
+        f"using {sample}{count(result.n, 'test item')}."
+    )
+    if result.positive:
+        yield (
+            f"An item was positive if its {dataset['label']} was {' or '.join(result.positive)}; "
+            f"{sizes[result.classes[1]]:,} were positive and {sizes[result.classes[0]]:,} negative."
+        )
+    else:
+        yield f"The label, {dataset['label']}, had {len(result.classes)} classes."
+    yield f"The text came from {' and '.join(dataset['text'])}."
+    for split, sources in (dataset.get("splits") or {"source": dataset.get("source", [])}).items():
+        yield f"The {split} data were read from {some(map(_source, sources))}."
+    if dataset.get("where"):
+        yield f"Rows were filtered by {', '.join(dataset['where'])}."
+    if folds := dataset.get("folds"):
+        yield (
+            f"We used {folds['k']}-fold stratified cross-validation in {count(folds['repeats'], 'round')} "
+            f"(seed {folds['seed']}). Labels were pooled over folds; scores were ranked within each fold."
+        )
+    elif dataset.get("source"):
+        yield "The items were split at random, stratified by label" + (
+            f" ({_pairs(dataset['split'])})." if dataset.get("split") else "."
+        )
+    if group := dataset.get("group"):
+        groups = count(len({item.group for item in key.items}), "group")
+        yield f"The test items fell into {groups} by {group}, and groups were the unit of resampling."
+    yield f"The data's hash is {result.data_hash[:12]}."
+
+
+def _source(source: Mapping[str, Any]) -> str:
+    place = source.get("path") or source.get("url") or source.get("hub")
+    pin = source.get("sha256") or source.get("revision")
+    return f"{place} ({'SHA-256' if source.get('sha256') else 'revision'} {pin[:12]})" if pin else str(place)
+
+
+def _system(name: str, system: SystemResult) -> Iterator[str]:
+    settings, provenance, usage = system.settings, system.provenance, system.usage
+    what = _BASELINES.get(settings.get("method", "")) or _KINDS.get(system.kind, f"a system of kind {system.kind}")
+    shown = {key: settings[key] for key in _REPORTED if key in settings and (key != "examples" or settings[key])}
+    if settings.get("method") in ("tfidf", "majority"):
+        shown.pop("max_tokens", None)
+    if system.kind == "llm" and "temperature" not in settings:
+        shown["temperature"] = "the model's default" if usage and "temperature" in usage.omitted else 0
+    shown |= {label: str(provenance[key])[:12] for key, label in _HASHES.items() if provenance.get(key)}
+    shown |= {key: provenance[key] for key in ("device", "precision") if key in provenance}
+    model = f", {settings['model']}" if "model" in settings else ""
+    yield f"{name} was {what}{model}" + (f" ({_pairs(shown)})." if shown else ".")
+    if usage and usage.answered_by:
+        yield f"Its replies came from {some(usage.answered_by)}."
+    if sizes := sorted({one.details["training_items"] for one in system.fitted if "training_items" in one.details}):
+        yield f"It was fitted on {_range(f'{size:,}' for size in sizes)} training items."
+    if (repeats := max(settings.get("repeats", 1), len(settings.get("source", ())))) > 1:
+        combined = "the majority answer was scored" if settings["combine"] == "vote" else "metrics were averaged"
+        yield f"It answered each item {repeats} times, and {combined}."
+    rule = settings.get("threshold", {})
+    if cuts := sorted({one.threshold for one in system.fitted if one.threshold is not None}):
+        yield f"Its threshold, {_range(f'{cut:.4g}' for cut in cuts)}, was fitted on validation items ({_pairs(rule)})."
+    elif "at" in rule:
+        yield f"Its threshold was set at {rule['at']}."
+    if not system.complete:
+        yield "It did not finish, and was not scored."
+    elif unreadable := sum(system.status.values()) - system.status["ok"]:
+        yield f"Of its {sum(system.status.values()):,} answers, {unreadable:,} could not be read."
+
+
+def _statistics(result: Result) -> Iterator[str]:
+    labels = {name: metric_words(name)["label"] for name in result.metrics}
+    yield f"The primary metric was {labels[result.metrics[0]]}."
+    yield "Refused, cut-off and unparsable answers counted as wrong, and took the worst score for their label."
+    by_method: dict[str, list[str]] = {}
+    for name, label in labels.items():
+        by_method.setdefault(_interval(name, result), []).append(label)
+    for method, names in by_method.items():
+        yield f"For {', '.join(names)}, 95% intervals came from {method}."
+    if result.pairs:
+        yield (
+            f"Systems were compared on the same items with a paired {_bootstrap(result)}. Two-sided p-values were "
+            f"adjusted by Holm's method for {count(len(result.pairs), 'comparison')}; the intervals were not adjusted."
+        )
+    software = ", ".join(f"{name} {version}" for name, version in result.versions.items() if name != "metrics")
+    yield f"The run was scored on {result.created[:10]} with {software}."
+
+
+def _interval(name: str, result: Result) -> str:
+    metric = find_metric(name)
+    binary = bool(result.positive) or metric.of_class is not None
+    if result.intervals == "default" and isinstance(metric, Proportion) and (binary or not metric.macro):
+        return "the Clopper–Pearson method, at the effective sample size where answers were repeated or grouped"
+    if result.intervals == "default" and name.startswith("wss@"):
+        return "binomial order statistics of the positive items' scores"
+    return f"a {_bootstrap(result)}"
+
+
+def _bootstrap(result: Result) -> str:
+    if result.intervals == "bootstrap":
+        return f"seeded percentile bootstrap of {BOOTSTRAP_DRAWS:,} draws"
+    return "seeded Bayesian bootstrap of at least 1,000 draws, with a weak prior"
+
+
+def _pairs(values: Mapping[str, Any], between: str = "; ") -> str:
+    def shown(value: Any) -> str:
+        if isinstance(value, dict):
+            return _pairs(value, ", ").replace(":", "")
+        return ", ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+
+    return between.join(f"{key.replace('_', ' ')}: {shown(value)}" for key, value in values.items())
+
+
+def _range(rising: Iterable[str]) -> str:
+    first, *rest = rising
+    return f"{first} to {rest[-1]}" if rest else first

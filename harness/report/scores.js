@@ -1,0 +1,144 @@
+// Figures of scores and counts: the overview, differences, confusion matrices, slices and criteria.
+"use strict";
+{
+  const primary = RUN.metrics[RUN.primary], QUIET = "var(--quiet)";
+
+  const overview = (host) => {
+    const leader = RUN.order[0];
+    const behind = new Set(RUN.pairs.filter((pair) => pair.better === leader).flatMap((pair) => pair.systems));
+    behind.delete(leader);
+    const rows = FINISHED.map((name) => (
+      { name, ...RUN.systems[name].metrics[RUN.primary], colour: behind.has(name) ? QUIET : H.colour(0) }));
+    H.figure(host, "overview", (width) => H.intervals(rows, { width, label: primary.label }));
+    if (behind.size) host.querySelector(".lede").append(` Grey systems are clearly behind ${leader}.`);
+  };
+
+  const differences = (host) => {
+    const box = controls(host), paired = RUN.order.filter((name) => RUN.pairs.some((p) => p.systems.includes(name)));
+    const chosen = choice(box, "Compare with", paired);
+    const minus = (name, other) => {
+      const pair = RUN.pairs.find(({ systems }) => systems.includes(name) && systems.includes(other));
+      const flip = (value) => (value == null ? null : 0 - value), { difference, low, high } = pair;
+      const estimate = pair.systems[0] === name ? { value: difference, low, high }
+        : { value: flip(difference), low: flip(high), high: flip(low) };
+      return { name, ...estimate, colour: pair.better ? H.colour(pair.better === name ? 0 : 1) : QUIET };
+    };
+    const redraw = H.figure(host, "differences", (width) => H.intervals(
+      paired.filter((name) => name !== chosen.value).map((name) => minus(name, chosen.value)),
+      { width, reference: 0, label: `${primary.label} minus that of ${H.shorten(chosen.value, 24)}` }));
+    box.append(H.el("p", { class: "key" }, [["clearly better", H.colour(0)], ["clearly worse", H.colour(1)],
+      ["cannot be told apart", QUIET]].map(([text, colour]) => H.el("span", { style: { "--key": colour } }, text))));
+    box.addEventListener("change", redraw);
+  };
+
+  const matrixCells = ({ counts, low, high, unreadable }) => counts.flatMap((row, gold) => {
+    const size = d3.sum(row) + unreadable[gold];
+    const cells = row.map((n, said) => ({ gold, said, n, size, low: low[gold][said], high: high[gold][said] }));
+    return unreadable.some(Boolean) ? [...cells, { gold, said: UNREADABLE, n: unreadable[gold], size }] : cells;
+  });
+  const answerName = (said) => RUN.classes[said] ?? "unreadable";
+
+  const matrix = (system, cells, available) => {
+    const columns = [...new Set(cells.map((cell) => cell.said))], few = RUN.classes.length <= 4;
+    const short = (at) => H.shorten(answerName(at), available < 560 ? 14 : 36);
+    const longest = d3.max(columns, (at) => short(at).length), marginLeft = 34 + 6.6 * longest;
+    const side = Math.max(24, Math.min(few ? 130 : 46, (available - marginLeft - 4) / columns.length));
+    const upright = longest * 6.6 > side, marginTop = upright ? marginLeft : 48;
+    const paint = (cell) => H.colour(cell.gold === cell.said ? 0 : 1), filled = cells.filter((cell) => cell.n);
+    const place = { x: "said", y: "gold" }, axis = { type: "band", tickSize: 0, tickFormat: short, padding: 0.05 };
+    const title = (cell) => `${answerName(cell.gold)}, answered ${answerName(cell.said)}: ${H.count(cell.n)}`
+      + (cell.low == null ? "" : ` (${H.span(cell.low, cell.high, H.count)})`);
+    const svg = H.plot({
+      width: marginLeft + side * columns.length, marginLeft, marginTop, marginRight: 0, marginBottom: 0,
+      height: marginTop + (few ? 76 : Math.min(side, 32)) * RUN.classes.length,
+      x: { ...axis, domain: columns, axis: "top", label: "Answer", tickRotate: upright ? -90 : 0 },
+      y: { ...axis, domain: d3.range(RUN.classes.length), label: "True label" },
+      color: { type: "identity" }, opacity: { type: "identity" },
+      marks: [
+        Plot.cell(cells, { ...place, fill: "var(--raised)", fillOpacity: 0.6, rx: 3 }),
+        Plot.cell(filled, { ...place, fill: paint, fillOpacity: (c) => 0.12 + 0.42 * Math.sqrt(c.n / c.size), rx: 3 }),
+        Plot.text(few ? cells : filled, {
+          ...place, text: (cell) => H.count(cell.n), fontSize: few ? 20 : 11, fontWeight: 600, dy: few ? -7 : 0,
+        }),
+        few ? Plot.text(cells, { ...place, text: (cell) => H.percent(cell.n / cell.size), dy: 14 }) : null,
+        Plot.cell(filled, { ...place, fill: "transparent", title, className: "pick" }),
+      ],
+    });
+    d3.select(svg).selectAll(".pick rect").on("click", (_, at) => {
+      showItems({ system, gold: filled[at].gold, said: filled[at].said });
+    });
+    return svg;
+  };
+
+  const mistakes = (section) => {
+    const host = card(section), box = controls(host), chosen = choice(box, "System", FINISHED), view = add(host, "div");
+    watch(box, () => {
+      const system = chosen.value, cells = matrixCells(RUN.systems[system].confusion);
+      const link = (cell) => H.el("a", {
+        href: "#items", onclick: () => showItems({ system, gold: cell.gold, said: cell.said }),
+      }, answerName(cell.said));
+      const listed = cells.filter((cell) => cell.n || RUN.binary);
+      listed.sort((a, b) => (a.gold === a.said) - (b.gold === b.said) || b.n - a.n);
+      const table = H.table(`confusion-${system}`, ["True label", "Answer"], ["Items", "Share of the label"],
+        listed.map((cell) => [answerName(cell.gold), link(cell),
+          H.cell(cell.n, H.count(cell.n), cell.low, cell.high, H.count), H.estimate({ value: cell.n / cell.size }, H.percent)]));
+      const figure = H.el("div", { class: "matrix scroll" });
+      view.className = RUN.binary ? "grid" : "";
+      view.replaceChildren(figure, RUN.binary ? table
+        : H.el("details", {}, H.el("summary", {}, "As a table, commonest mistakes first, with intervals"), table));
+      H.figure(figure, `confusion-${system}`, (width) => matrix(system, cells, width));
+    });
+  };
+
+  const slices = (section) => {
+    const box = controls(section), view = add(section, "div"), metrics = Object.entries(RUN.metrics);
+    const system = choice(box, "System", FINISHED);
+    const metric = choice(box, "Metric", metrics.map(([name, words]) => [name, words.label]));
+    watch(box, () => {
+      view.replaceChildren();
+      for (const { column, names, sizes, scores } of RUN.slices) {
+        const own = scores[system.value], name = `${system.value}-by-${column}`;
+        const host = card(view, column, `The dashed line is ${system.value} on all items.`);
+        const rows = names.map((part, at) => ({ name: `${part} (${H.count(sizes[at])})`, ...own[at][metric.value] }));
+        const reference = RUN.systems[system.value].metrics[metric.value].value;
+        H.figure(host, name, (width) => H.intervals(rows, { width, reference, label: RUN.metrics[metric.value].label }));
+        const link = (at) => H.el("a", {
+          href: "#items", onclick: () => showItems({ system: system.value, slice: [column, at] }),
+        }, names[at]);
+        add(host, "details", {}, H.el("summary", {}, "Every metric, as a table"),
+          H.table(name, [column], ["Items", ...metrics.map(([, words]) => words.label)], names.map((_, at) => [
+            link(at), H.cell(sizes[at], H.count(sizes[at])), ...metrics.map(([each]) => H.estimate(own[at][each]))])));
+        for (const [note, parts] of d3.group(names.keys(), (at) => own[at][metric.value].note)) {
+          const which = parts.length < names.length ? parts.map((at) => names[at]).join(", ") : "Every part";
+          if (note) add(host, "p", { class: "lede" }, `${which}: ${note}`);
+        }
+      }
+    });
+  };
+
+  const criteria = (host) => {
+    const counts = RUN.systems[host.dataset.criteria].criteria, names = Object.keys(counts);
+    const ratings = Object.keys(counts[names[0]]), range = [H.colour(0), H.colour(1), QUIET];
+    const rows = names.flatMap((name) => ratings.map((rating) => ({ name, rating, n: counts[name][rating] })));
+    H.figure(host, `criteria-${host.dataset.criteria}`, (width) => {
+      const short = (name) => H.shorten(name, width < 560 ? 14 : 32);
+      return H.plot({
+        width, height: 70 + 26 * names.length, marginTop: 26, marginLeft: 16 + 7 * d3.max(names, (n) => short(n).length),
+        x: { label: "Share of rated replies", tickFormat: "%", ticks: 4, labelAnchor: "center", labelArrow: "none" },
+        y: { domain: names, label: null, tickSize: 0, tickFormat: short, padding: 0.25 },
+        color: { domain: ratings, range },
+        marks: [
+          Plot.barX(rows, { y: "name", x: "n", fill: "rating", offset: "normalize", order: ratings, insetRight: 1 }),
+          ["met", "unmet", "undetermined"].map((text, at) => Plot.text([`■ ${text}`], {
+            frameAnchor: "top-left", dx: [0, 48, 110][at], dy: -20, fill: range[at], fontWeight: 600,
+          })),
+        ],
+      });
+    });
+  };
+
+  for (const [id, draw] of Object.entries({ overview, "differences-plot": differences, mistakes, slices })) {
+    if (byId(id)) draw(byId(id));
+  }
+  document.querySelectorAll("[data-criteria]").forEach(criteria);
+}

@@ -1,0 +1,39 @@
+"""What each verifier did to the answers that it was shown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.core.result import Result
+from harness.runner.scoring import Marked
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Numbers of items, as means over repeats and rounds of folds."""
+
+    verifier: str
+    checked: str
+    among: str
+    fixed: float
+    caused: float
+    left_wrong: float
+    left_right: float
+
+
+def changes(result: Result, marked: Mapping[str, Marked]) -> list[Changes]:
+    found = []
+    for name, own in marked.items():
+        if (checked := result.systems[name].settings.get("verifies")) not in marked:
+            continue
+        gold, rounds = own.answers.gold, len(own.key.items[0].folds) or 1
+        sides = [(side.answers.labels == gold).reshape(rounds, -1, len(gold)) for side in (marked[checked], own)]
+        # Each repeat is paired with the one that it was shown; the side with fewer is used again in turn.
+        turns = np.arange(max(side.shape[1] for side in sides))
+        before, after = (side[:, turns % side.shape[1]] for side in sides)
+        parts = {"all": gold >= 0} | ({"positive": gold == 1, "negative": gold == 0} if own.key.binary else {})
+        for among, items in parts.items():
+            cells = (~before & after, before & ~after, ~before & ~after, before & after)
+            found.append(Changes(name, checked, among, *(float(c[..., items].sum(axis=-1).mean()) for c in cells)))
+    return found
