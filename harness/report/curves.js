@@ -29,7 +29,7 @@ if (byId("curves")) {
       points: (view) => view.read && [[0, 0], ...recall(view.read), [1, 1]],
     },
     calibration: {
-      heading: "Calibration", x: "Score", y: "Share that are so", metric: ["brier", "Brier score"], diagonal: true,
+      heading: "Calibration", x: "Score", y: "Observed share", metric: ["brier", "Brier score"], diagonal: true,
       lede: "Whether a score of 0.8 means 80%. Scores are in ten bins, with 95% intervals; the diagonal is ideal.",
       points: (view) => view.calibration.map((bin) => [bin.score, bin.value]),
       more: (view, { stroke }) => [
@@ -81,13 +81,17 @@ if (byId("curves")) {
     const tiles = add(host, "dl", { class: "tiles", "aria-live": "polite" });
     const stops = () => RUN.systems[system.value].thresholds;
     const redraw = H.figure(host, "threshold", (width) => {
-      const { at, sensitivity, read } = stops(), line = (values, colour) => Plot.line(values.map((y, i) => [at[i], y]),
+      const { at, sensitivity, read } = stops(), line = (values, colour) => Plot.line(values.map((y, i) => [i, y]),
         { stroke: H.colour(colour), strokeWidth: 2, strokeDasharray: DASHES[colour] });
       return H.plot({
-        width, height: 230, marginLeft: 44, marginTop: 30, x: share("Threshold"), y: { ...share(null), tickFormat: "%" },
+        width, height: 230, marginLeft: 44, marginTop: 30, marginRight: 24, y: { ...share(null), tickFormat: "%" },
+        x: {
+          ...share("Threshold, in the slider's steps"), domain: [0, at.length - 1], tickFormat: (i) => score(at[i]),
+          ticks: d3.quantize(d3.interpolateRound(0, at.length - 1), width < 560 ? 3 : 7),
+        },
         marks: [
-          line(sensitivity, 0), line(read.map((value) => 1 - value), 1), Plot.ruleX([at[slider.value]]),
-          ["━ sensitivity", "╍ items left unread"].map((text, i) => Plot.text([text],
+          line(sensitivity, 0), line(read.map((value) => 1 - value), 1), Plot.ruleX([slider.valueAsNumber]),
+          ["━ sensitivity", "╍ need no reading"].map((text, i) => Plot.text([text],
             { frameAnchor: "top-left", dx: 100 * i, dy: -24, fill: H.colour(i), fontWeight: 600 })),
         ],
       });
@@ -98,7 +102,7 @@ if (byId("curves")) {
       tiles.replaceChildren(
         tile("Sensitivity", H.percent(of("sensitivity")), [H.span(of("low"), of("high"), H.percent), H.el("br"),
           `${H.count(all.positives - of("found"))} of ${H.count(all.positives)} positives missed`]),
-        tile("Left unread", H.percent(1 - of("read")), "of all items"),
+        tile("Need no reading", H.percent(1 - of("read")), "of all items are called negative"),
         tile("Work saved (WSS)", H.percent(of("wss")), "beyond reading in random order"),
         tile("Specificity", H.percent(of("specificity")), `${H.count(of("alarms"))} of ${H.count(negatives)} negatives flagged`),
         tile("Precision", H.percent(of("precision")), "of flagged items are positive"));

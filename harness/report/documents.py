@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
@@ -11,6 +11,7 @@ from markupsafe import Markup
 from harness.core.items import Output
 from harness.data.rows import join_text
 from harness.runner.folder import ITEMS, OUTPUTS, PROMPTS, RunFolder
+from harness.runner.scoring import Gold, Key
 from harness.stats.answers import UNREADABLE
 from harness.systems.criteria import implied_verdict
 from harness.systems.sections import Sections
@@ -25,16 +26,17 @@ _SHORTEST = 300
 _LIKELIEST = 3
 
 
-@dataclass
+@dataclass(frozen=True)
 class Items:
     """In the order of items.jsonl."""
 
-    ids: list[str] = field(default_factory=list)
-    gold: list[int] = field(default_factory=list)
-    slices: dict[str, list[str]] = field(default_factory=dict)
+    gold: list[Gold]
+    slices: dict[str, list[str]]
+    key: Key
 
     def columns(self) -> dict[str, Any]:
-        return {"ids": self.ids, "gold": self.gold, "block": BLOCK}
+        number = {name: at for at, name in enumerate(self.key.classes)}
+        return {"ids": [one.id for one in self.gold], "gold": [number[one.gold] for one in self.gold], "block": BLOCK}
 
 
 class Documents:
@@ -48,30 +50,31 @@ class Documents:
         self.shortened = False
 
     def add_items(self) -> Items:
-        items = Items(slices={column: [] for column in self._result.dataset.get("slices", ())})
+        result = self._result
+        gold: list[Gold] = []
+        slices: dict[str, list[str]] = {column: [] for column in result.dataset.get("slices", ())}
         cutters = {
             name: (Sections(**system.settings["sections"]), system.settings.get("input"))
-            for name, system in self._result.systems.items()
+            for name, system in result.systems.items()
             if system.settings.get("sections")
         }
-        text_columns = self._result.dataset["text"]
 
         def rows() -> Iterator[dict[str, Any]]:
             for row in self._run.rows(ITEMS):
-                items.ids.append(row.pop("id"))
-                items.gold.append(self._number[row.pop("gold")])
-                for column, values in items.slices.items():
+                gold.append(Gold(row.pop("id"), row.pop("gold"), row.get("group"), tuple(row.pop("folds", ()))))
+                for column, values in slices.items():
                     values.append(row["slices"][column])
                 if cutters:
                     row["read"] = {
-                        name: sections.cut(join_text(row["fields"], columns or text_columns))
+                        name: sections.cut(join_text(row["fields"], columns or result.dataset["text"]))
                         for name, (sections, columns) in cutters.items()
                     }
                 yield row
 
-        self._add(ITEMS, rows(), self._result.n)
-        self._place = {name: at for at, name in enumerate(items.ids)}
-        return items
+        self._add(ITEMS, rows(), result.n)
+        self._place = {one.id: at for at, one in enumerate(gold)}
+        key = Key(sorted(gold, key=lambda one: one.id), result.classes, bool(result.positive), result.intervals)
+        return Items(gold, slices, key)
 
     def add_outputs(self, name: str) -> tuple[list[Output], dict[str, Any]]:
         """A system's outputs without their text; and by output, its item and answer, and which ones stand out."""

@@ -28,7 +28,8 @@ _REPORTED = (
     "reasoning_effort", "max_tokens", "train",
 )  # fmt: skip
 """The settings that a reader needs. The report lists all of them beneath the text."""
-_HASHES = {"revision": "revision", "prompt": "prompt hash", "predictions": "predictions hash"}
+_HASHES = {"revision": "revision", "prompt": "prompt hash"}
+_PINS = {"sha256": "SHA-256", "revision": "revision"}
 
 
 def methods(result: Result, key: Key) -> list[str]:
@@ -51,9 +52,8 @@ def _data(result: Result, key: Key) -> Iterator[str]:
         )
     else:
         yield f"The label, {dataset['label']}, had {len(result.classes)} classes."
-    yield f"The text came from {' and '.join(dataset['text'])}."
-    for split, sources in (dataset.get("splits") or {"source": dataset.get("source", [])}).items():
-        yield f"The {split} data were read from {some(map(_source, sources))}."
+    yield f"Each document was its {' and '.join(dataset['text'])}."
+    yield _files(dataset.get("splits") or {"": dataset.get("source", [])})
     if dataset.get("where"):
         yield f"Rows were filtered by {', '.join(dataset['where'])}."
     if folds := dataset.get("folds"):
@@ -71,10 +71,21 @@ def _data(result: Result, key: Key) -> Iterator[str]:
     yield f"The data's hash is {result.data_hash[:12]}."
 
 
-def _source(source: Mapping[str, Any]) -> str:
-    place = source.get("path") or source.get("url") or source.get("hub")
-    pin = source.get("sha256") or source.get("revision")
-    return f"{place} ({'SHA-256' if source.get('sha256') else 'revision'} {pin[:12]})" if pin else str(place)
+def _files(splits: Mapping[str, list[dict[str, Any]]]) -> str:
+    """An address that all the files share is given once."""
+
+    def place(source: Mapping[str, Any]) -> str:
+        return str(source.get("path") or source.get("url") or source.get("hub"))
+
+    def named(split: str, source: Mapping[str, Any]) -> str:
+        pins = [f"{label} {source[key][:12]}" for key, label in _PINS.items() if key in source]
+        about = ", ".join(filter(None, [split, *pins]))
+        return place(source).removeprefix(shared) + (f" ({about})" if about else "")
+
+    files = [(split, source) for split, sources in splits.items() for source in sources]
+    folders = {place(source).rpartition("/")[0] if "url" in source else "" for _, source in files}
+    shared = f"{folders.pop()}/" if len(files) > 1 and len(folders) == 1 and any(folders) else ""
+    return f"The data were read from {some((named(*file) for file in files), 9)}{shared and f', at {shared}'}."
 
 
 def _system(name: str, system: SystemResult) -> Iterator[str]:
@@ -87,7 +98,7 @@ def _system(name: str, system: SystemResult) -> Iterator[str]:
         shown["temperature"] = "the model's default" if usage and "temperature" in usage.omitted else 0
     shown |= {label: str(provenance[key])[:12] for key, label in _HASHES.items() if provenance.get(key)}
     shown |= {key: provenance[key] for key in ("device", "precision") if key in provenance}
-    model = f", {settings['model']}" if "model" in settings else ""
+    model = f"{' from' if system.kind == 'imported' else ','} {settings['model']}" if "model" in settings else ""
     yield f"{name} was {what}{model}" + (f" ({_pairs(shown)})." if shown else ".")
     if usage and usage.answered_by:
         yield f"Its replies came from {some(usage.answered_by)}."
@@ -115,7 +126,7 @@ def _statistics(result: Result) -> Iterator[str]:
     for name, label in labels.items():
         by_method.setdefault(_interval(name, result), []).append(label)
     for method, names in by_method.items():
-        yield f"For {', '.join(names)}, 95% intervals came from {method}."
+        yield f"The 95% intervals for {' and '.join(names)} came from {method}."
     if result.pairs:
         yield (
             f"Systems were compared on the same items with a paired {_bootstrap(result)}. Two-sided p-values were "

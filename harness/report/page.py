@@ -38,10 +38,10 @@ def write_report(folder: Path, out: Path | None = None) -> Path:
         for name, system in result.systems.items():
             outputs, answers[name] = documents.add_outputs(name)
             if system.complete:
-                marked[name] = run.key.mark(outputs)
+                marked[name] = items.key.mark(outputs)
         context = wording.context(result)
         context |= {
-            "methods": methods(result, run.key),
+            "methods": methods(result, items.key),
             "changes": changes(result, marked),
             "cost": cost_table(context["systems"]),
             "finished": list(marked),

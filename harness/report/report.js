@@ -33,6 +33,11 @@ const score = (value) => {
 };
 
 {
+  // A line never breaks at the hyphen in a system's name.
+  const answer = document.querySelector(".answer");
+  answer.replaceChildren(...answer.textContent.split(/( )/).map((word) =>
+    (word.includes("-") ? H.el("span", { class: "word" }, word) : word)));
+
   const text = byId("methods-text"), plain = [...text.children].map((p) => p.textContent).join("\n\n") + "\n";
   text.append(H.exports("methods", { Text: () => H.download("methods.txt", plain, "text/plain") }));
 }

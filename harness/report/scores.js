@@ -40,10 +40,10 @@
 
   const matrix = (system, cells, available) => {
     const columns = [...new Set(cells.map((cell) => cell.said))], few = RUN.classes.length <= 4;
-    const short = (at) => H.shorten(answerName(at), available < 560 ? 14 : 36);
+    const short = (at) => H.shorten(answerName(at), few && available < 400 ? 14 : 44);
     const longest = d3.max(columns, (at) => short(at).length), marginLeft = 34 + 6.6 * longest;
     const side = Math.max(24, Math.min(few ? 130 : 46, (available - marginLeft - 4) / columns.length));
-    const upright = longest * 6.6 > side, marginTop = upright ? marginLeft : 48;
+    const upright = longest * 6.6 > side, marginTop = upright ? marginLeft + 12 : 48;
     const paint = (cell) => H.colour(cell.gold === cell.said ? 0 : 1), filled = cells.filter((cell) => cell.n);
     const place = { x: "said", y: "gold" }, axis = { type: "band", tickSize: 0, tickFormat: short, padding: 0.05 };
     const title = (cell) => `${answerName(cell.gold)}, answered ${answerName(cell.said)}: ${H.count(cell.n)}`
@@ -130,7 +130,7 @@
         marks: [
           Plot.barX(rows, { y: "name", x: "n", fill: "rating", offset: "normalize", order: ratings, insetRight: 1 }),
           ["met", "unmet", "undetermined"].map((text, at) => Plot.text([`■ ${text}`], {
-            frameAnchor: "top-left", dx: [0, 48, 110][at], dy: -20, fill: range[at], fontWeight: 600,
+            frameAnchor: "top-left", dx: [0, 54, 126][at] - (width < 560 ? 50 : 0), dy: -20, fill: range[at], fontWeight: 600,
           })),
         ],
       });

@@ -30,7 +30,7 @@ def slice_scores(result: Result, items: Items, marked: Mapping[str, Marked]) -> 
     """For each column: its parts, the part of each item, and estimates by system, part and metric."""
     if not items.slices:
         return []
-    by_id = sorted(range(len(items.ids)), key=items.ids.__getitem__)  # The order of the answer key.
+    by_id = sorted(range(len(items.gold)), key=lambda at: items.gold[at].id)  # The order of the answer key.
     columns = []
     with closing(Cache()) as cache:
         for column, values in items.slices.items():

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from harness.core.errors import InputError
 from harness.core.labels import NEGATIVE, POSITIVE
 from harness.core.result import Confusion, Result, SystemResult
 from harness.metrics import find_metric
@@ -36,7 +37,10 @@ def metric_words(name: str) -> dict[str, Any]:
         meaning += f" Items are read in order of score until {setting}% of the positives are found."
     if of_class:
         meaning += f" Here {of_class} is positive, and every other class negative."
-    higher = find_metric(name).higher_is_better
+    try:
+        higher = find_metric(name).higher_is_better
+    except ValueError:
+        raise InputError(f"This run used the metric '{name}'. Install the package that supplies it.") from None
     return {
         "label": f"{label}{at}{setting}" + (f" for {of_class}" if of_class else ""),
         "meaning": f"{meaning} {'Higher' if higher else 'Lower'} is better.".strip(),

@@ -96,6 +96,7 @@ def _environment(folder: Path) -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # Each template renders about once, so folding constants costs more than it saves.
     )
     environment.filters.update(
         number=tables.number,
