@@ -11,5 +11,6 @@ KINDS = Registry(
         "llm": "harness.systems.llm:LLM",
         "imported": "harness.systems.imported:Imported",
         "ensemble": "harness.systems.ensemble:Ensemble",
+        "entailment": "harness.systems.entailment:Entailment",
     },
 )

@@ -13,6 +13,7 @@ EXAMPLES = {
     "llm": LLM | {"examples": 2, "repeats": 2, "verifies": "tfidf"},
     "imported": {"source": "test.csv", "join": "id", "label": "design"},
     "ensemble": {"of": list(OTHERS)},
+    "entailment": {"model": "nli", "statements": ["Patients were randomly assigned."], "trees": 5},
 }
 
 
@@ -20,6 +21,7 @@ EXAMPLES = {
 @pytest.mark.parametrize("kind", KINDS.names())
 def test_a_kind_answers_every_item_and_a_second_run_does_no_work(project, server, tiny_bert, monkeypatch, kind, folds):
     tiny_bert(project.folder / "base")
+    tiny_bert(project.folder / "nli", ["contradiction", "neutral", "entailment"])
     project.csv("test.csv", [*documents(39), {"id": "blank", "text": "", "design": "other"}])
     systems = OTHERS | {"it": EXAMPLES[kind] | {"kind": kind}}
     dataset = {"splits": {"test": "test.csv"}, "folds": {"k": 2, "repeats": 2}} if folds else None
