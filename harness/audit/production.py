@@ -1,0 +1,181 @@
+"""Reads production documents, and what a deployed model said of each, from one table or two."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.audit.plan import Plan
+from harness.audit.store import Document
+from harness.core.errors import InputError, count, some, suggest
+from harness.core.files import digest
+from harness.core.labels import YES_NO, Task, label_key
+from harness.data.readers import read_table
+from harness.data.table import Row, Table
+from harness.systems.replies import UnreadableError, read_label
+
+NO_COLUMN = "none"
+
+
+@dataclass(frozen=True)
+class Columns:
+    text: Sequence[str] = ("text",)
+    id: str | None = None
+    """Default: `id`, if there is such a column. Without one, a document is known by its text."""
+    label: str | None = None
+    reply: str | None = None
+    key: str = "label"
+    join: str | None = None
+    renames: Mapping[str, str] = field(default_factory=dict)
+    unknown_is_wrong: bool = False
+    stratify: str | None = None
+    model: str | None = None
+    """Names the model that gave each answer. Default: `model`, if there is such a column."""
+
+
+@dataclass(frozen=True)
+class Production:
+    documents: list[Document]
+    id_column: str | None
+    models: set[str]
+    """The models that the table itself names."""
+    notices: list[str]
+
+
+def read_production(plan: Plan, path: Path, answers: Path | None, columns: Columns) -> Production:
+    if columns.label and columns.reply:
+        raise InputError("Give --label (a column of answers) or --reply (a column of raw LLM replies), not both.")
+    if (answers is None) != (columns.join is None):
+        raise InputError("--answers and --join go together: `--join row`, or --join and its column that holds the id.")
+    table = read_table(path)
+    shown = [table.column(name) for name in columns.text]
+    id_column, ids = identify(table, columns.id, shown)
+    said = table if answers is None else _aligned(read_table(answers), columns.join or "", table, id_column, ids)
+    column = said.column(columns.reply or columns.label or "label")
+    if said is table and column in shown:
+        raise InputError.at(path, None, f"'{column}' holds the model's answers, so it cannot be shown with --text.")
+    labels, notices = _read_answers(plan, said, column, columns)
+
+    strata: Sequence[str | None] = [None] * len(ids)
+    if columns.stratify and columns.stratify.casefold() == column.casefold():
+        strata = [label or "" for label in labels]
+    elif columns.stratify:
+        holder = said if _has_column(said, columns.stratify) and not _has_column(table, columns.stratify) else table
+        strata = _cells(holder, columns.stratify)
+    documents = [
+        Document(name, [(heading if len(shown) > 1 else "", row[heading]) for heading in shown], label, stratum)
+        for name, row, label, stratum in zip(ids, table.rows, labels, strata, strict=True)
+    ]
+    naming = _optional(said, columns.model, "model")
+    models = set(_cells(said, naming)) - {""} if naming else set()
+    return Production(documents, id_column, models, list(dict.fromkeys([*table.notices, *said.notices, *notices])))
+
+
+def _has_column(table: Table, name: str) -> bool:
+    return name.casefold() in map(str.casefold, table.columns)
+
+
+def _optional(table: Table, wanted: str | None, default: str) -> str | None:
+    absent = wanted == NO_COLUMN or (wanted is None and not _has_column(table, default))
+    return None if absent else table.column(wanted or default)
+
+
+def _cells(table: Table, name: str) -> list[str]:
+    column = table.column(name)
+    return [row[column] for row in table.rows]
+
+
+def identify(table: Table, wanted: str | None, shown: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The id column and each row's id. A row's number would not do: next month's file has a row 1 too."""
+    if not table.rows:
+        raise InputError.at(table.name, None, "has a header and no rows.")
+    if (column := _optional(table, wanted, "id")) is None:
+        seen: Counter[str] = Counter()
+        ids = []
+        for row in table.rows:
+            seen[text := digest([row[name] for name in shown])[:16]] += 1
+            ids.append(f"text-{text}-{seen[text]}")
+        return None, ids
+    return column, list(_by_id(table, column))
+
+
+def _by_id(table: Table, column: str) -> dict[str, tuple[int, Row]]:
+    rows: dict[str, tuple[int, Row]] = {}
+    for line, row in table:
+        if not row[column]:
+            raise InputError.at(table.name, line, f"'{column}' is blank. Give every document an id.")
+        if row[column] in rows:
+            message = f"the id '{row[column]}' is repeated from line {rows[row[column]][0]}. Keep one row for each."
+            raise InputError.at(table.name, line, message)
+        rows[row[column]] = line, row
+    return rows
+
+
+def _aligned(said: Table, join: str, table: Table, id_column: str | None, ids: list[str]) -> Table:
+    """The answers, in the order of the documents."""
+    if join == "row":
+        if len(said.rows) != len(ids):
+            message = f"has {count(len(said.rows), 'row')}, but {table.name} has {len(ids):,}."
+            raise InputError.at(said.name, None, f"{message} `--join row` needs one for each, in the same order.")
+        return said
+    if id_column is None:
+        raise InputError.at(table.name, None, "needs an id to join by. Name its column with --id, or use `--join row`.")
+    rows, known = _by_id(said, said.column(join)), set(ids)
+    if extra := [name for name in rows if name not in known]:
+        message = f"the id '{extra[0]}' is not in {table.name}. Add its document, or remove this row."
+        raise InputError.at(said.name, rows[extra[0]][0], message)
+    if missing := [name for name in ids if name not in rows]:
+        message = f"is missing {count(len(missing), 'document')}: {some(missing)}."
+        raise InputError.at(said.name, None, f"{message} Add rows; a blank answer counts as wrong.")
+    return Table(
+        said.name, said.columns, [rows[name][1] for name in ids], [rows[name][0] for name in ids], said.notices
+    )
+
+
+def _read_answers(plan: Plan, said: Table, column: str, columns: Columns) -> tuple[list[str | None], list[str]]:
+    task = _task(plan, columns.renames)
+    read: Callable[[str], str | None] = (
+        (lambda cell: read_label(cell, columns.key, task)) if columns.reply else task.match
+    )
+    labels: list[str | None] = []
+    reasons: dict[str, list[int]] = defaultdict(list)
+    for line, row in said:
+        cell = row[column]
+        try:
+            label, reason = read(cell), f"'{cell[:80]}' is not a label" if cell else "no answer"
+        except UnreadableError as error:
+            label, reason = None, str(error)
+        if label is None and cell and not columns.reply and not columns.unknown_is_wrong:
+            message = (
+                f"'{cell[:80]}' is not one of the plan's labels. {suggest(cell, plan.labels)} Map it with "
+                "--rename THEIRS=LABEL, or count all such answers as wrong with --unknown-is-wrong."
+            )
+            raise InputError.at(said.name, line, message)
+        if label is None:
+            reasons[reason].append(line)
+        labels.append(label)
+    if not reasons:
+        return labels, []
+    reason, lines = max(reasons.items(), key=lambda pair: len(pair[1]))
+    if not any(labels):
+        remedy = "Check --reply and --key" if columns.reply else "Check --label"
+        raise InputError.at(said.name, lines[0], f"no answer can be read ({reason}). {remedy}, or use --rename.")
+    return labels, [
+        f"{said.name}: {labels.count(None):,} of {len(labels):,} answers cannot be read, and count as wrong. "
+        f"Most often: {reason} (line {lines[0]})."
+    ]
+
+
+def _task(plan: Plan, renames: Mapping[str, str]) -> Task:
+    spellings = {label_key(label): label for label in plan.labels}
+    if len(plan.labels) == len(meant := _meanings(plan.labels)):  # `predict` says true where a plan says yes.
+        spellings = {word: meant[value] for word, value in YES_NO.items() if word.isalpha()} | spellings
+    for theirs, ours in renames.items():
+        if (label := plan.find(ours)) is None:
+            raise InputError(f"--rename: '{ours}' is not one of the plan's labels. {suggest(ours, plan.labels)}")
+        spellings[label_key(theirs)] = label
+    return Task(tuple(plan.labels), spellings=spellings)
+
+
+def _meanings(labels: Iterable[str]) -> dict[str, str]:
+    return {YES_NO[label_key(label)]: label for label in labels if label_key(label) in YES_NO}

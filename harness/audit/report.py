@@ -1,0 +1,214 @@
+"""What an audit, or a rating or match study, has found so far."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from harness.audit.design import percent
+from harness.audit.looks import Case, Look, accuracy, finished_cases, lock, take_looks
+from harness.audit.plan import Plan
+from harness.audit.ratings import Ratings, rating_sentence, summarise_ratings
+from harness.audit.review import Review, given_to, reviewers, reviews
+from harness.audit.store import Audit, opened
+from harness.core.errors import count, some
+from harness.core.result import Estimate
+from harness.stats.raters import kappa
+
+
+class ClassScore(BaseModel):
+    label: str | None
+    """None for all documents together."""
+    n: int
+    right: int
+    accuracy: Estimate
+    worst_case: Estimate
+    """With the undecided documents placed where they hurt this class most."""
+    precision: Estimate
+
+
+class Agreement(BaseModel):
+    """Between the two readers of a document, before adjudication, where both chose a label."""
+
+    n: int
+    agreed: int
+    kappa: Estimate
+
+
+class Report(BaseModel):
+    plan: Plan
+    plan_hash: str
+    frozen: str
+    verdict: Literal["pass", "fail", "continue", "inconclusive"] | None = None
+    finished: bool = False
+    sentence: str = ""
+    notes: list[str] = []
+    looks: list[Look] = []
+    classes: list[ClassScore] = []
+    ratings: list[Ratings] = []
+    documents: dict[str, int]
+    """How many are in each state."""
+    undecided: list[dict[str, Any]]
+    agreement: Agreement | None
+    reviewers: list[dict[str, Any]]
+    draws: list[dict[str, Any]]
+
+
+def make_report(folder: Path) -> Report:
+    with opened(folder) as audit:
+        found = reviews(audit)
+        report = _progress(audit, found)
+        {"audit": _add_verdict, "rating": _add_ratings, "match": _add_matches}[audit.plan.mode](report, audit, found)
+    if not report.finished:
+        report.notes += [
+            f"{count(waiting, 'document')} {remedy}"
+            for state, remedy in (
+                ("awaiting second reading", "cannot be counted until a second reviewer has answered."),
+                ("disputed", "cannot be counted until an adjudicator has chosen between the readers (--adjudicator)."),
+            )
+            if (waiting := report.documents.get(state))
+        ]
+    return report
+
+
+def _progress(audit: Audit, found: dict[int, Review]) -> Report:
+    entered = Counter(row[0] for row in audit.db.execute("SELECT reviewer FROM answers WHERE labels IS NOT NULL"))
+    team = []
+    for one in reviewers(audit):
+        own = [answer for review in found.values() if (answer := review.of(one))]
+        doubts = sum(not answer.decided for answer in own)
+        counts = {"answers": len(own), "undecided": doubts, "revised": entered[one.name] - len(own)}
+        team.append({"name": one.name, "role": "adjudicator" if one.adjudicates else "reviewer", **counts})
+    readings = ([a.labels[0] for a in review.readings.values() if a.decided] for review in found.values())
+    pairs = [(labels[0], labels[1]) for labels in readings if len(labels) > 1 and audit.plan.mode != "rating"]
+    states = {at: _state(audit.plan, review) for at, review in found.items()}
+    return Report(
+        plan=audit.plan,
+        plan_hash=audit.hash,
+        frozen=audit.db.execute("SELECT at FROM frozen").fetchone()[0],
+        documents=Counter(states.values()),
+        undecided=[{"document": at, "state": state} for at, state in states.items() if state in ("unsure", "skipped")],
+        agreement=Agreement(n=len(pairs), agreed=sum(a == b for a, b in pairs), kappa=kappa(pairs)) if pairs else None,
+        reviewers=team,
+        draws=[dict(row) for row in audit.db.execute("SELECT number, at, source, sha256, population, size FROM draws")],
+    )
+
+
+def _state(plan: Plan, review: Review) -> str:
+    return "rated" if plan.mode == "rating" and any(a.decided for a in review.readings.values()) else review.state
+
+
+def _add_verdict(report: Report, audit: Audit, found: dict[int, Review]) -> None:
+    plan, design = audit.plan, audit.plan.design
+    assert design
+    cases, set_aside = finished_cases(audit, found)
+    report.looks = looks = take_looks(plan, cases)
+    last, reached = looks[-1] if looks else None, sum(case.counts_for(plan.audited) for case in cases)
+    report.finished = bool(last and (last.verdict != "continue" or last.look == design.looks))
+    if last and (report.finished or reached == last.n):
+        report.verdict = "inconclusive" if report.finished and last.verdict == "continue" else last.verdict
+        report.sentence = _verdict_sentence(plan, last, report.verdict)
+    else:
+        needs = f"look {len(looks) + 1} of {design.looks} needs the first {_documents(plan, design.sizes[len(looks)])}"
+        earlier = f" Look {last.look} said to continue." if last else ""
+        report.sentence = f"No verdict: {needs}, and has {reached:,}.{earlier}"
+    if not report.finished:
+        report.notes.append(_next_step(audit, found, len(cases) + 1))
+    if last:
+        lock(audit, cases[: last.documents])
+        # While the audit goes on, figures from beyond the last look would be a look that is not paid for.
+        shown = cases if report.finished else cases[: last.documents]
+        report.classes = _by_class(plan.labels, shown)
+        report.notes += _remarks(shown, set_aside)
+
+
+def _next_step(audit: Audit, found: dict[int, Review], position: int) -> str:
+    if position not in found:
+        return "No document is waiting. Draw the next ones with `harness audit sample`."
+    review = found[position]
+    holders = [one.name for one in reviewers(audit) if position in given_to(audit, one) and not review.of(one)]
+    held = f" It was given to {some(holders)}." * bool(holders)
+    return f"The first unfinished document is number {position:,}, which is {review.state}.{held}"
+
+
+def _remarks(cases: Sequence[Case], set_aside: int) -> Iterator[str]:
+    if undecided := sum(case.label is None for case in cases):
+        yield (
+            f"Reviewers were unsure of, or skipped, {count(undecided, 'document')}. "
+            "These count against the model until an adjudicator settles them."
+        )
+    if unreadable := sum(case.said is None for case in cases):
+        yield f"The model gave no readable answer for {unreadable:,} of {len(cases):,} documents. These count as wrong."
+    if set_aside:
+        yield (
+            f"Answers for {count(set_aside, 'document')} were changed in the model's favour after a look had counted "
+            "them. The earlier answers are used here."
+        )
+    if any(case.heaviest > 1.001 for case in cases):
+        yield "The sample is weighted. Rates are for the population, and intervals are wider than the counts suggest."
+
+
+def _documents(plan: Plan, n: int) -> str:
+    return count(n, "document") + (f" of the class '{plan.audited}'" if plan.audited else "")
+
+
+def _verdict_sentence(plan: Plan, look: Look, verdict: str) -> str:
+    design = plan.design
+    assert design
+    level, documents = f"{100 * (1 - look.alpha):.4g}% interval", _documents(plan, look.n)
+    if design.reading == "paired":
+        value, low, high = (f"{100 * share:+.2f}" for share in (look.value, look.low, look.high))
+        finding = f"is {value} percentage points from a single reviewer on {documents} ({level} {low} to {high})"
+        bar = f"the limit of {-100 * design.margin:g}"
+    else:
+        finding = (
+            f"agrees with the reviewers on {look.value:.1%} of {documents} ({level} {look.low:.2%} to {look.high:.2%})"
+        )
+        bar = f"the required {percent(design.threshold)}"
+    meaning = {
+        "pass": f"which is above {bar}",
+        "fail": f"which is below {bar}",
+        "continue": f"which cannot yet be told from {bar}",
+        "inconclusive": f"which cannot be told from {bar}; this is not a pass, and does not show that it is worse",
+    }[verdict]
+    if verdict == "pass" and design.reading == "paired" and look.high < design.margin:
+        meaning += ", and equivalent within the margin"
+    return f"{verdict.capitalize()} at look {look.look} of {design.looks}: {plan.model} {finding}, {meaning}."
+
+
+def _by_class(labels: Sequence[str], cases: Sequence[Case]) -> list[ClassScore]:
+    heaviest, scores = max(case.heaviest for case in cases), []
+    for label in (None, *labels):
+        own = [case for case in cases if label in (None, case.label)]
+        said = [case for case in cases if case.said == label] if label is not None else []
+        if own or said:
+            scores.append(
+                ClassScore(
+                    label=label,
+                    n=len(own),
+                    right=sum(case.right for case in own),
+                    accuracy=accuracy(own, heaviest),
+                    worst_case=accuracy([case for case in cases if case.counts_for(label)], heaviest),
+                    precision=accuracy(said, heaviest),
+                )
+            )
+    return scores
+
+
+def _add_ratings(report: Report, audit: Audit, found: dict[int, Review]) -> None:
+    report.ratings = summarise_ratings(audit, found)
+    report.sentence = rating_sentence(audit.plan, report.ratings)
+    report.finished = bool(report.reviewers) and all(one["answers"] == len(found) for one in report.reviewers)
+    if not report.finished:
+        report.notes.append("Not every rater has rated every pair, so these figures will change.")
+    if audit.plan.left_out:
+        report.notes.append(f"{count(audit.plan.left_out, 'pair')} could not be shortened, and went unrated.")
+
+
+def _add_matches(report: Report, audit: Audit, found: dict[int, Review]) -> None:
+    labels = Counter(review.label for review in found.values() if review.label)
+    report.finished = labels.total() + len(report.undecided) == len(found)
+    tallies = ", ".join(f"{labels[label]:,} '{label}'" for label in audit.plan.labels)
+    report.sentence = f"{labels.total():,} of {count(len(found), 'pair')} are settled: {tallies}."

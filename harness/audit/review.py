@@ -1,0 +1,174 @@
+"""Reviewers, their answers, and what those settle. Nothing here depends on what the model said."""
+
+import json
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harness.audit.plan import SKIPPED, UNSURE
+from harness.audit.store import Audit
+from harness.core.errors import InputError, suggest
+
+LAPSE = 30 * 60
+"""Seconds after which a document left open in a browser may go to someone else."""
+State = Literal["unread", "awaiting second reading", "disputed", "settled", "unsure", "skipped"]
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    name: str
+    adjudicates: bool
+    token: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    number: int
+    labels: tuple[str, ...]
+    """One for each thing that the plan asks. An unsure or skipped answer has that word for each."""
+    note: str
+
+    @property
+    def decided(self) -> bool:
+        return not {UNSURE, SKIPPED} & set(self.labels)
+
+
+@dataclass
+class Review:
+    """The answers that stand for one document."""
+
+    needed: int
+    readings: dict[str, Answer] = field(default_factory=dict)
+    """By reviewer, in the order in which they first answered."""
+    rulings: dict[str, Answer] = field(default_factory=dict)
+    """By adjudicator. The latest counts."""
+
+    def of(self, reviewer: Reviewer) -> Answer | None:
+        return (self.rulings if reviewer.adjudicates else self.readings).get(reviewer.name)
+
+    @property
+    def _deciding(self) -> list[Answer]:
+        return sorted(self.rulings.values(), key=lambda answer: answer.number)[-1:] or list(self.readings.values())
+
+    @property
+    def state(self) -> State:
+        if len(self.readings) < self.needed:
+            return "awaiting second reading" if self.readings else "unread"
+        labels = {answer.labels[0] for answer in self._deciding}
+        if len(labels - {UNSURE, SKIPPED}) > 1:
+            return "disputed"
+        return "unsure" if UNSURE in labels else "skipped" if SKIPPED in labels else "settled"
+
+    @property
+    def label(self) -> str | None:
+        return self._deciding[0].labels[0] if self.state == "settled" else None
+
+    @property
+    def needs_ruling(self) -> bool:
+        return not self.rulings and self.state in ("disputed", "unsure", "skipped")
+
+
+def reviewers(audit: Audit) -> list[Reviewer]:
+    rows = audit.db.execute("SELECT name, adjudicates, token FROM reviewers ORDER BY rowid")
+    return [Reviewer(name, bool(adjudicates), token) for name, adjudicates, token in rows]
+
+
+def enrol(audit: Audit, name: str, adjudicates: bool = False) -> Reviewer:
+    """The reviewer of this name, who is added if there is none."""
+    name = " ".join(name.split())
+    if not name or not name.isprintable() or len(name) > 100:
+        raise InputError(f"{name[:100]!r} cannot name a reviewer. Give up to 100 printable characters.")
+    if adjudicates and audit.plan.mode == "rating":
+        raise InputError("Ratings are averaged, not adjudicated. Name each rater with --reviewer.")
+    for known in reviewers(audit):
+        if known.name.casefold() == name.casefold():
+            if known.adjudicates != adjudicates:
+                option = "--adjudicator" if known.adjudicates else "--reviewer"
+                raise InputError(f"'{known.name}' was named with {option}, and cannot have both roles.")
+            return known
+    reviewer = Reviewer(name, adjudicates, secrets.token_urlsafe(24))
+    audit.db.execute("INSERT INTO reviewers VALUES (?, ?, ?)", (name, adjudicates, reviewer.token))
+    return reviewer
+
+
+def named(audit: Audit, name: str) -> Reviewer:
+    known = {reviewer.name.casefold(): reviewer for reviewer in reviewers(audit)}
+    if (found := known.get(" ".join(name.split()).casefold())) is None:
+        raise InputError(f"There is no reviewer '{name}'. {suggest(name, (one.name for one in known.values()))}")
+    return found
+
+
+def revoke(audit: Audit, name: str) -> None:
+    """End a reviewer's link, and free the documents that were set aside for them. Their answers stay."""
+    name = named(audit, name).name
+    audit.db.execute("UPDATE reviewers SET token = ? WHERE name = ?", (secrets.token_urlsafe(24), name))
+    audit.db.execute("DELETE FROM claims WHERE reviewer = ?", (name,))
+
+
+def reviews(audit: Audit) -> dict[int, Review]:
+    """By position, in order."""
+    rows = audit.db.execute("SELECT position, twice FROM documents ORDER BY position")
+    found = {position: Review(1 + twice) for position, twice in rows}
+    standing = audit.db.execute(
+        "SELECT position, reviewer, adjudicates, number, labels, note FROM answers"
+        " JOIN (SELECT min(number) AS first, max(number) AS number FROM answers GROUP BY position, reviewer)"
+        " USING (number) JOIN reviewers ON name = reviewer WHERE labels IS NOT NULL ORDER BY first"
+    )
+    for position, name, adjudicates, number, labels, note in standing:
+        review = found[position]
+        (review.rulings if adjudicates else review.readings)[name] = Answer(number, tuple(json.loads(labels)), note)
+    return found
+
+
+def queue(audit: Audit, reviewer: Reviewer, found: dict[int, Review]) -> list[int]:
+    """What is open to a reviewer: what they hold, latest first, and then the rest in the sample's order.
+
+    That order is kept because a look counts the first documents of the sample, not the first to be finished.
+    """
+    held: dict[int, float] = {}
+    taken: dict[int, int] = {}
+    claims = "SELECT position, reviewer, at, sheet FROM claims JOIN reviewers ON name = reviewer WHERE adjudicates = ?"
+    for position, name, at, sheet in audit.db.execute(claims, (reviewer.adjudicates,)):
+        if name not in found[position].readings | found[position].rulings and (sheet or time.time() - at < LAPSE):
+            if name == reviewer.name:
+                held[position] = at
+            else:
+                taken[position] = taken.get(position, 0) + 1
+
+    def is_open(position: int, review: Review) -> bool:
+        if review.of(reviewer):
+            return False
+        others = 0 if position in held else taken.get(position, 0)
+        if reviewer.adjudicates:
+            return review.needs_ruling and not others
+        return audit.plan.mode == "rating" or position in held or len(review.readings) + others < review.needed
+
+    return sorted((at for at, review in found.items() if is_open(at, review)), key=lambda at: (-held.get(at, 0), at))
+
+
+def claim(audit: Audit, reviewer: Reviewer, positions: Sequence[int], sheet: bool = False) -> None:
+    now = time.time()
+    audit.db.executemany(
+        "INSERT INTO claims VALUES (?, ?, ?, ?) ON CONFLICT (position, reviewer)"
+        " DO UPDATE SET at = excluded.at, sheet = max(sheet, excluded.sheet)",
+        [(position, reviewer.name, now, sheet) for position in positions],
+    )
+
+
+def given_to(audit: Audit, reviewer: Reviewer) -> set[int]:
+    return {row[0] for row in audit.db.execute("SELECT position FROM claims WHERE reviewer = ?", (reviewer.name,))}
+
+
+def record(audit: Audit, reviewer: Reviewer, position: int, labels: Sequence[str] | None, note: str, via: str) -> None:
+    """Append an answer. None takes the last one back."""
+    audit.db.execute(
+        "INSERT INTO answers (position, reviewer, labels, note, via) VALUES (?, ?, ?, ?, ?)",
+        (position, reviewer.name, labels and json.dumps(list(labels)), note, via),
+    )
+
+
+def readings_shown(review: Review) -> list[str]:
+    """For an adjudicator: what the readers said, without their names or their order."""
+    return sorted(answer.labels[0] + (f": {answer.note}" if answer.note else "") for answer in review.readings.values())

@@ -1,0 +1,149 @@
+"""Draws a seeded random sample of production documents, at once or a chunk at a time."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import inf
+from pathlib import Path
+
+from harness.audit.design import MOST_DOCUMENTS
+from harness.audit.production import NO_COLUMN, Columns, Production, read_production
+from harness.audit.store import Audit, Document, Draw, opened
+from harness.core.errors import InputError, count, some, suggest
+from harness.core.files import file_digest
+from harness.core.labels import label_key
+from harness.data.splitting import lot
+
+
+@dataclass(frozen=True)
+class Drawn:
+    size: int
+    population: int
+    """The table's documents, less those drawn before."""
+    total: int
+    planned: int
+    notices: list[str]
+
+
+def draw_sample(
+    folder: Path,
+    path: Path,
+    columns: Columns,
+    *,
+    answers: Path | None = None,
+    model: str | None = None,
+    size: int | None = None,
+    chunk: bool = False,
+    weights: Mapping[str, float] | None = None,
+) -> Drawn:
+    """`size` documents; or with `chunk`, enough for the next look; or else all that the plan still needs."""
+    with opened(folder) as audit:  # A large table is read outside the transaction, so reviewers do not wait.
+        plan = audit.plan
+    if plan.design is None:
+        raise InputError.at(folder, None, f"is a {plan.mode} study, which got its documents when it was made.")
+    if weights and not columns.stratify:
+        raise InputError("--weight needs --stratify, to name the column that holds those values.")
+    production, source = read_production(plan, path, answers, columns), file_digest(path)
+    with opened(folder) as audit:
+        _check_model(audit, production.models, model)
+        fresh, notices = _not_yet_drawn(audit, production)
+        size = _size(audit, size, chunk)
+        if size > len(fresh):
+            raise InputError.at(
+                path,
+                None,
+                f"has {count(len(fresh), 'document')} not yet drawn, and the sample needs {size:,}. Add documents, or "
+                "draw fewer now with --chunk or --size.",
+            )
+        chosen, heaviest = choose(fresh, size, weights or {}, (plan.seed, audit.drawn))
+        audit.add(Draw(path.name, source, production.id_column, len(fresh), chosen, heaviest))
+        if heaviest > 1.001:
+            worth = f"{size / heaviest:,.0f} drawn without weights"
+            notices.append(f"For the verdict these are worth about {worth}, so the power is below the plan's.")
+        return Drawn(size, len(fresh), audit.drawn, plan.design.documents, [*production.notices, *notices])
+
+
+def _size(audit: Audit, size: int | None, chunk: bool) -> int:
+    design, drawn = audit.plan.design, audit.drawn
+    assert design
+    if size and chunk:
+        raise InputError("Give --size or --chunk, not both.")
+    # How many are of the audited class is known only once they are read, so such an audit may need more than planned.
+    room = (MOST_DOCUMENTS if audit.plan.audited else design.documents) - drawn
+    if size and size > room:
+        raise InputError(f"--size is {size:,}, but the plan has room for {count(room, 'more document')}.")
+    goals = [goal for n in design.sizes if (goal := design.documents_for(n)) > drawn]
+    if not size and not goals:
+        remedy = " If too few were of the audited class, draw more with --size." * bool(audit.plan.audited)
+        raise InputError.at(audit.folder, None, f"already has the {design.documents:,} documents of its plan.{remedy}")
+    return size or goals[0 if chunk else -1] - drawn
+
+
+def _check_model(audit: Audit, listed: set[str], stated: str | None) -> None:
+    planned = audit.plan.model or ""
+    if others := sorted(name for name in listed | {stated or planned} if name.strip().casefold() != planned.casefold()):
+        raise InputError(
+            f"These answers are from {some(map(repr, others))}, and this audit is of '{planned}'. "
+            "A change of model starts a new audit: make one with `harness audit plan --out`."
+        )
+    if audit.drawn and not listed and not stated:
+        raise InputError(f"Say which model gave these answers, with --model. So far this audit is of '{planned}'.")
+
+
+def _not_yet_drawn(audit: Audit, production: Production) -> tuple[list[Document], list[str]]:
+    first = audit.db.execute("SELECT id_column FROM draws").fetchone()
+    if first and (first[0] or "").casefold() != (production.id_column or "").casefold():
+        raise InputError(f"Give `--id {first[0] or NO_COLUMN}`, as before, so that no document can be drawn twice.")
+    earlier = {row["id"]: row for row in audit.db.execute("SELECT id, position, answer FROM sealed")}
+    again = [document for document in production.documents if document.id in earlier]
+    same = [d for d in again if [t for _, t in d.panes] == [t for _, t in audit.panes(earlier[d.id]["position"])]]
+    if 2 * len(same) < len(again):
+        raise InputError(
+            f"{len(again) - len(same):,} of the {len(again):,} ids here that were drawn before now have another text. "
+            "If the ids are row numbers, make them differ from those of earlier files; otherwise check --text."
+        )
+    if changed := [document.id for document in same if document.answer != earlier[document.id]["answer"]]:
+        raise InputError(
+            f"The answer has changed for {count(len(changed), 'document')} drawn before ({some(changed)}). "
+            "Check the options that read the answers. A change of model starts a new audit."
+        )
+    notices = [f"Left out {count(len(again), 'document')} drawn before."] * bool(again)
+    return [document for document in production.documents if document.id not in earlier], notices
+
+
+def choose(
+    population: Sequence[Document], size: int, weights: Mapping[str, float], seed: object
+) -> tuple[list[Document], float]:
+    """The sample, weighted by the inverse of each document's chance, and the largest weight in the design.
+
+    A stratum of weight 3 is drawn three times as densely as one of weight 1.
+    """
+    strata: dict[str, list[Document]] = defaultdict(list)
+    for document in population:
+        strata[label_key(document.stratum or "")].append(document)
+    for name, weight in weights.items():
+        if label_key(name) not in strata:
+            names = [members[0].stratum or "" for members in strata.values()]
+            raise InputError(f"--weight: no document is in the stratum '{name}'. {suggest(name, names)}")
+        if not 0 < weight < inf:
+            raise InputError(
+                f"--weight: '{name}' has {weight:g}. Give a number above 0: every document needs a chance."
+            )
+    density = dict.fromkeys(strata, 1.0) | {label_key(name): weight for name, weight in weights.items()}
+    total = sum(density[key] * len(members) for key, members in strata.items())
+    scale = total / len(population)  # So that the weights average 1.
+
+    # Shares are rounded up or down by lot, so that each document's chance is exact however small its stratum.
+    chosen: list[Document] = []
+    reached = lot(seed, "rounding")
+    for key, members in sorted(strata.items()):
+        due = size * density[key] * len(members) / total
+        if due > len(members) + 1e-9:
+            raise InputError(
+                f"The stratum '{members[0].stratum}' has {count(len(members), 'document')}, and its weight asks for "
+                f"{due:,.1f}. Lower its --weight, or draw fewer."
+            )
+        reached += due
+        ranked = sorted(members, key=lambda document: lot(seed, "draw", document.id))
+        chosen += [replace(document, weight=scale / density[key]) for document in ranked[: int(reached) - len(chosen)]]
+    return chosen, scale / min(density.values())

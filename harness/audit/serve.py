@@ -1,0 +1,84 @@
+"""Starts the review app: where it listens, and each reviewer's link."""
+
+import ipaddress
+import socket
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from harness.audit import review, server
+from harness.audit.store import Audit, opened
+from harness.core.errors import InputError
+
+
+def serve(
+    folder: Path,
+    say: Callable[[str], None],
+    *,
+    reviewers: Sequence[str] = (),
+    adjudicators: Sequence[str] = (),
+    revoke: Sequence[str] = (),
+    host: str = "127.0.0.1",
+    port: int = 8765,
+    url: str | None = None,
+) -> None:
+    """Until interrupted. `url` is the address that reviewers use, where a proxy or another machine is involved."""
+    public = url and _origin(url)
+    if not public and not _is_loopback(host):
+        raise InputError(f"--host {host} is open to other machines. Give the address that reviewers use, with --url.")
+    with _listen(host, port) as listener:
+        port = listener.getsockname()[1]
+        local = [_origin(f"http://{f'[{name}]' if ':' in name else name}:{port}") for name in (host, "localhost")]
+        origins = [public, *local] if public else local
+        with opened(folder, blind=True) as audit:
+            audit.need_documents()
+            for name in revoke:
+                review.revoke(audit, name)
+            team, notices = _team(audit, reviewers, adjudicators)
+        if not _is_loopback(host):
+            notices.append("This server does not encrypt. Anyone on the way to it can read the documents and links.")
+        width = max(len(one.name) for one in team)
+        say("Give each person their own link, and no one else's.\n")
+        for one in team:
+            say(f"  {one.name:<{width}}  {origins[0]}/r/{one.token}/{'  (adjudicates)' * one.adjudicates}")
+        say("\n".join(["", *notices, "Every answer is saved as it is given. Press Ctrl+C to stop."]))
+        server.run(folder, listener, origins)
+
+
+def _team(
+    audit: Audit, reviewers: Sequence[str], adjudicators: Sequence[str]
+) -> tuple[list[review.Reviewer], list[str]]:
+    twice = audit.plan.twice > 0
+    if not reviewers and not adjudicators and not review.reviewers(audit):
+        reviewers, adjudicators = ["reviewer-1", "reviewer-2"][: 1 + twice], ["adjudicator"] * twice
+    for names, adjudicates in ((reviewers, False), (adjudicators, True)):
+        for name in names:
+            review.enrol(audit, name, adjudicates)
+    team, notices = review.reviewers(audit), []
+    if twice and sum(not one.adjudicates for one in team) < 2:
+        notices.append("Some documents need a second reader. Add one with --reviewer.")
+    if twice and not any(one.adjudicates for one in team):
+        notices.append("Where two readers differ, a third decides. Add one with --adjudicator.")
+    return team, notices
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _origin(url: str) -> str:
+    """As a browser writes it: in lower case, and without a default port."""
+    parts = urlsplit(url.lower()) if url.count("[") == url.count("]") else None
+    if not parts or parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/") or parts.query:
+        raise InputError(f"--url: '{url}' is not an address such as https://audit.example.org, without a path.")
+    return f"{parts.scheme}://{parts.netloc.removesuffix(':80' if parts.scheme == 'http' else ':443')}"
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port.") from None

@@ -1,0 +1,51 @@
+"""The size of an audit, and the price of looking at it more than once."""
+
+from collections.abc import Sequence
+from math import ceil
+from typing import Literal
+
+import numpy as np
+from scipy.special import bdtr, bdtrc, gammaln, ndtri, xlog1py, xlogy
+
+Verdict = Literal["pass", "fail", "continue"]
+INTERIM_SHARE = 0.2
+"""The share of alpha that the looks before the last divide among them: 0.01 of 0.05."""
+
+
+def sample_size(accuracy: float, margin: float, alpha: float, beta: float) -> int:
+    """Gondara, Simkin and Devji (2024), equation 1."""
+    return ceil(2 * (float(ndtri(alpha / 2) + ndtri(beta)) / margin) ** 2 * accuracy * (1 - accuracy))
+
+
+def look_sizes(n: int, looks: int) -> list[int]:
+    return [-(-n * look // looks) for look in range(1, looks + 1)]
+
+
+def look_alphas(alpha: float, looks: int) -> list[float]:
+    if looks == 1:
+        return [alpha]
+    return [alpha * INTERIM_SHARE / (looks - 1)] * (looks - 1) + [alpha * (1 - INTERIM_SHARE)]
+
+
+def verdict(low: float, high: float, threshold: float) -> Verdict:
+    return "pass" if low > threshold else "fail" if high < threshold else "continue"
+
+
+def agreement_chances(
+    truth: float, threshold: float, sizes: Sequence[int], alphas: Sequence[float]
+) -> tuple[float, float]:
+    """The exact probabilities that a model of this true accuracy passes, and that it fails, at some look.
+
+    A Clopper–Pearson bound clears the threshold exactly when the binomial tail there is below alpha / 2.
+    """
+    going, passed, failed = np.ones(1), 0.0, 0.0  # going[x]: the chance of x right answers and no verdict yet.
+    for n, alpha in zip(sizes, alphas, strict=True):
+        more = n + 1 - len(going)
+        new = np.arange(more + 1)
+        ways = gammaln(more + 1) - gammaln(new + 1) - gammaln(more - new + 1)
+        going = np.convolve(going, np.exp(ways + xlogy(new, truth) + xlog1py(more - new, -truth)))
+        right = np.arange(n + 1)
+        passes, fails = bdtrc(right - 1, n, threshold) < alpha / 2, bdtr(right, n, threshold) < alpha / 2
+        passed, failed = passed + going[passes].sum(), failed + going[fails].sum()
+        going[passes | fails] = 0
+    return min(float(passed), 1.0), min(float(failed), 1.0)

@@ -1,0 +1,193 @@
+"""The review app, as a real process in Chromium."""
+
+import http.client
+import json
+import signal
+import sqlite3
+import threading
+from contextlib import closing, suppress
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from harness.audit import review
+from harness.audit.store import opened
+
+expect.set_options(timeout=30_000)
+
+
+def log(folder="audit"):
+    with closing(sqlite3.connect(f"{folder}/audit.sqlite")) as db:
+        rows = db.execute("SELECT position, reviewer, labels, note FROM answers ORDER BY number")
+        return [(position, name, labels and json.loads(labels), note) for position, name, labels, note in rows]
+
+
+def shows(page, number):
+    expect(page.locator("#number")).to_have_text(f"Document {number}")
+
+
+def press(page, *keys, then):
+    for key in keys:
+        page.keyboard.press(key)
+    shows(page, then) if then else expect(page.locator("#finished")).to_be_visible()
+
+
+def visit(page, link, first):
+    page.goto(link)
+    shows(page, first)
+    return page
+
+
+def call(link, path="", body=None, **headers):
+    address = urlsplit(link)
+    with closing(http.client.HTTPConnection(address.netloc, timeout=60)) as connection:
+        connection.request("GET" if body is None else "POST", address.path + path, body and json.dumps(body), headers)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def test_two_reviewers_share_the_work_and_an_adjudicator_settles_their_dispute(registry, serve, page):
+    registry.plan("--twice", 0.5, "--seed", 7)
+    registry("sample", registry.production(), "--size", 4)
+    with opened(registry.folder) as audit:
+        assert [one.needed for one in review.reviews(audit).values()] == [2, 1, 2, 1]
+    _, links = serve("audit", "--reviewer", "ana,bo", "--adjudicator", "cy")
+    ana, bo = visit(page, links["ana"], 1), visit(page.context.new_page(), links["bo"], 1)
+    press(ana, "1", "Enter", then=2)
+    press(bo, "2", "n", *"Odd", "Enter", then=3)
+    press(ana, "1", "Enter", then=3)
+    press(bo, "1", "Enter", then=4)
+    press(ana, "1", "Enter", then=None)
+    press(bo, "2", "Enter", then=None)
+    assert registry.report()["documents"] == {"disputed": 1, "settled": 3}
+
+    cy = visit(page, links["cy"], 1)
+    expect(cy.locator("#readings li")).to_have_text(["benign: Odd", "reportable"])
+    press(cy, "2", "Enter", then=None)
+    report = registry.report()
+    assert (report["documents"], report["agreement"]["agreed"], report["agreement"]["n"]) == ({"settled": 4}, 1, 2)
+
+
+def test_a_reload_keeps_the_place_and_undo_appends(registry, serve, page):
+    link = serve(registry.start().folder)[1]["reviewer-1"]
+    press(visit(page, link, 1), "Enter", "u", "n", *"Torn", "Enter", then=2)
+    page.reload()
+    shows(page, 2)
+    expect(page.locator("#tally")).to_have_text("1 done, 59 left")
+    press(page, "z", then=1)
+    expect(page.locator("#note")).to_have_value("Torn")
+    page.get_by_role("button", name="benign").click()
+    press(page, "Enter", "Enter", then=2)
+    press(page, "s", "Enter", then=3)
+    assert [(at, labels, note) for at, _, labels, note in log()] == [
+        (1, ["unsure"], "Torn"),
+        (1, None, ""),
+        (1, ["benign"], "Torn"),
+        (2, ["skipped"], ""),
+    ]
+
+
+def test_killing_the_server_loses_no_acknowledged_answer(registry, serve, page):
+    process, links = serve(registry.start().folder, "--reviewer", "ana,bo")
+    press(visit(page, links["ana"], 1), "1", "Enter", then=2)
+    acknowledged, under_way = [1], threading.Event()
+
+    def hurry():
+        with suppress(OSError, http.client.HTTPException):
+            state = json.loads(call(links["bo"], "state")[1])
+            while state["document"]:
+                number = state["document"]["number"]
+                state = json.loads(call(links["bo"], "answer", {"document": number, "labels": ["benign"]})[1])
+                acknowledged.append(number)
+                if len(acknowledged) > 10:
+                    under_way.set()
+
+    (thread := threading.Thread(target=hurry)).start()
+    assert under_way.wait(60)
+    process.send_signal(signal.SIGKILL)
+    process.wait()
+    thread.join()
+    press(page, "2", "Enter", then=2)
+    expect(page.locator("#trouble")).to_contain_text("Not saved")
+
+    assert serve("audit", port=urlsplit(links["ana"]).port)[1] == links
+    page.keyboard.press("Enter")
+    expect(page.locator("#saved")).to_have_text("Saved document 2: benign.")
+    assert {at for at, *_ in log()} >= {2, *acknowledged}
+
+
+def test_the_responses_are_the_same_whatever_the_model_answered(registry, second_registry, serve, page):
+    def responses(audit, model):
+        audit.start("--reading", "paired", model=model)
+        links, seen = serve(audit.folder)[1], []
+        for name, first, keys in (("reviewer-1", 1, "12u1"), ("reviewer-2", 1, "1121"), ("adjudicator", 2, "1")):
+            tab, link = page.context.new_page(), links[name]
+            tab.on("response", lambda r, link=link: seen.append((r.url.removeprefix(link), r)))
+            visit(tab, link, first)
+            for number, key in enumerate(keys, first + 1):
+                press(tab, key, "Enter", then=number)
+            press(tab, "z", then=first + len(keys) - 1)
+        return [(path, response.status, response.all_headers(), response.body()) for path, response in seen]
+
+    right = responses(registry, registry.truth)
+    assert len(right) == 18
+    assert right == responses(second_registry, lambda n: registry.opposite(n) if n % 2 else "")
+
+
+def test_the_servers_connection_cannot_read_the_models_answers(registry):
+    with opened(registry.start().folder, blind=True) as audit, pytest.raises(sqlite3.DatabaseError, match="prohibited"):
+        audit.db.execute("SELECT answer FROM sealed")
+
+
+def test_a_request_needs_the_token_the_host_and_the_origin(registry, serve):
+    process, links = serve(registry.start().folder)
+    link, answer = links["reviewer-1"], {"document": 1, "labels": ["benign"]}
+    address = urlsplit(link)
+    assert address.hostname == "127.0.0.1" and call(link, "state")[0] == 200
+    for path, body in (("", None), ("state", None), ("answer", answer), ("undo", answer)):
+        assert call(f"http://{address.netloc}/", path, body)[0] == 404
+        assert call(f"{link[:-1]}x/", path, body)[0] == 403
+        for header in ({"Host": "other.test"}, {"Origin": "http://other.test"}, {"Sec-Fetch-Site": "cross-site"}):
+            assert call(link, path, body, **header)[0] == 403
+    for change, status in (({"labels": ["x"]}, 400), ({"labels": []}, 400), ({"document": 9}, 409), ({"note": 1}, 400)):
+        assert call(link, "answer", answer | change)[0] == status
+    assert log() == []
+    assert "Choose another --port" in registry("serve", "--port", address.port).err
+
+    renewed = serve("audit", "--revoke", "reviewer-1")[1]["reviewer-1"]
+    assert (call(link, "state")[0], call(renewed, "state")[0]) == (403, 200)
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 0
+
+
+def test_a_document_left_open_goes_to_someone_else_but_one_in_a_sheet_does_not(registry, monkeypatch):
+    registry.start().export("sheet", size=1)
+    with opened(registry.folder) as audit:
+        ana, bo, found = review.enrol(audit, "ana"), review.enrol(audit, "bo"), review.reviews(audit)
+        review.claim(audit, ana, [2])
+        assert review.queue(audit, bo, found)[0] == 3
+        monkeypatch.setattr(review, "LAPSE", -1)
+        assert review.queue(audit, bo, found)[0] == 2
+
+
+def test_documents_stay_text_and_many_labels_are_found_by_typing(registry, serve, page):
+    text = "<img src=x onerror=alert(1)></script> {{ 7 * 7 }} &amp;"
+    registry.plan("--labels", ",".join([*(f"<b>site {n}" for n in range(12)), "lung, other"]))
+    registry("sample", registry.production(text=lambda n: text))
+    visit(page, serve("audit")[1]["reviewer-1"], 1)
+    assert page.locator("#panes").inner_text() == text and page.locator("img, b").count() == 0
+    press(page, "f", *"site 1", "ArrowDown", "Enter", then=2)
+    assert log()[0][2] == ["<b>site 10"]
+
+
+def test_a_pair_of_explanations_is_rated_with_two_keys(registry, cli, serve, page):
+    pairs = registry.write("pairs.csv", [{"guided": f"Long {n}", "plain": f"Brief {n}"} for n in range(2)])
+    cli("audit", "rate", pairs, "--out", "audit", "--explanation", "guided,plain")
+    visit(page, serve("audit")[1]["reviewer-1"], 1)
+    assert "guided" not in page.content()
+    long_first = page.locator("#panes .text").first.inner_text().startswith("Long")
+    press(page, "52"[not long_first], "Enter", "52"[long_first], "Enter", then=2)
+    assert registry.report()["ratings"][0]["difference"]["value"] == 3
+    page.goto((registry.folder / "report.html").resolve().as_uri())
+    expect(page.locator("#ratings-chart circle")).to_have_count(2)
