@@ -1,7 +1,83 @@
 """The `gate` section of a card."""
 
-from harness.core.settings import Settings
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from harness.core.errors import Problem
+from harness.core.settings import Settings, Text, listed
+from harness.metrics import find_metric
+from harness.systems.base import SystemName
+
+MARGIN = 0.05
+
+
+def _is_metric(name: str) -> str:
+    find_metric(name)
+    return name
+
+
+def _takes_floor(name: str) -> str:
+    if not find_metric(name).higher_is_better:
+        raise ValueError(f"a lower {name} is better. Put it under `ceilings`.")
+    return name
+
+
+def _takes_ceiling(name: str) -> str:
+    if find_metric(name).higher_is_better:
+        raise ValueError(f"a higher {name} is better. Put it under `floors`.")
+    return name
+
+
+def _with_margins(value: Any) -> Any:
+    """Let names stand for metrics at the default margin."""
+    names = listed(value)
+    return dict.fromkeys(names, MARGIN) if all(isinstance(name, str) for name in names) else value
+
+
+def _within_reach(margins: dict[str, float]) -> dict[str, float]:
+    for name, margin in margins.items():
+        if margin >= 1 and find_metric(name).higher_is_better:
+            raise ValueError(f"a margin of {margin:g} on {name} would pass anything. Write five points as 0.05.")
+    return margins
+
+
+Margins = Annotated[
+    dict[Annotated[str, AfterValidator(_is_metric)], Annotated[float, Field(ge=0)]],
+    Field(min_length=1),
+    AfterValidator(_within_reach),
+    BeforeValidator(_with_margins, json_schema_input_type=str | list[str] | dict[str, float | None]),
+]
 
 
 class GateSettings(Settings):
-    """What `harness check` holds a change to."""
+    """What `harness check` holds a change to. It is read from the baseline, so a change cannot loosen it."""
+
+    metrics: Margins | None = None
+    """Each metric to test, with the loss that must be ruled out. Default: the card's first metric, and 0.05."""
+    floors: dict[Annotated[str, AfterValidator(_takes_floor)], Annotated[float, Field(le=1)]] = {}
+    """The least that a changed system may score, such as {sensitivity: 0.99}."""
+    ceilings: dict[Annotated[str, AfterValidator(_takes_ceiling)], Annotated[float, Field(ge=0)]] = {}
+    """The most that it may score, on metrics where lower is better."""
+    must_stay_right: Annotated[list[Text], BeforeValidator(listed, json_schema_input_type=Text | list[Text])] = []
+    """The ids of test items that a change may not get wrong."""
+    max_unreadable: float | None = Field(None, ge=0, lt=1)
+    """The largest share of answers that may be refused, unparsable, cut off or too long."""
+    max_cost: float | None = Field(None, ge=0)
+    """The most US dollars that one system's run on the whole test set may cost, counting cached replies."""
+    max_cost_increase: float | None = Field(None, ge=0)
+    """How much more than the baseline it may cost: 0.2 is 20%."""
+    systems: Annotated[list[SystemName], BeforeValidator(listed, json_schema_input_type=str | list[str])] = []
+    """The systems to check. Default: all that are not optional."""
+
+    def margins(self, primary: str) -> dict[str, float]:
+        return self.metrics or {primary: MARGIN}
+
+    def misfits(self, classes: Sequence[str] | None, binary: bool) -> Iterator[Problem]:
+        """Metrics that cannot be used on a task. `classes` is None while they are not known."""
+        for section in ("metrics", "floors", "ceilings"):
+            for name in getattr(self, section) or ():
+                metric = find_metric(name)
+                if misfit := metric.misfit(classes or [metric.of_class or ""], binary):
+                    yield Problem(misfit, key=("gate", section, name))

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Runs `harness check`, writes the job summary and the step's outputs, and exits with the check's status.
+set -euo pipefail
+
+# A branch's first push has a commit of all zeros before it.
+if [[ $AGAINST =~ ^0*$ ]]; then
+  echo "::error::This event has no earlier commit to check against. Set the input 'against'."
+  exit 2
+fi
+# A shallow checkout lacks the base. If it cannot be fetched, the check says what to do.
+if [[ $AGAINST =~ ^[0-9a-f]{40,64}$ ]] && ! git cat-file -e "$AGAINST^{commit}" 2>/dev/null; then
+  depth=()
+  [[ $(git rev-parse --is-shallow-repository) == true ]] && depth=(--depth=1)
+  GIT_TERMINAL_PROMPT=0 git fetch --quiet --no-tags ${depth[@]+"${depth[@]}"} origin "$AGAINST" || true
+fi
+
+out=$(mktemp -d "$RUNNER_TEMP/harness-check.XXXXXX")
+read -r -d '' -a arguments <<<"$ARGUMENTS" || true
+
+# The log may quote a card or a reply, and a line of either must not act as a workflow command.
+resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+echo "::stop-commands::$resume"
+status=0
+"$RUNNER_TEMP/harness-venv/bin/harness" check --against="$AGAINST" --json --junit="$out/check.xml" \
+  --markdown="$out/check.md" ${arguments[@]+"${arguments[@]}"} -- ${CARD:+"$CARD"} 2>&1 >"$out/check.json" |
+  tee "$out/log" || status=$?
+
+if [[ ! -s $out/check.md ]]; then
+  [[ $status == 2 ]] || status=3
+  {
+    printf '## The check could not be made\n\n'
+    tail -n 40 "$out/log" | tr -d '\r' | sed 's/^/    /'
+  } >"$out/check.md"
+fi
+if [[ $FORK == true && $status =~ ^[23]$ ]]; then
+  printf '\n%s\n' "A fork gets no secrets. If the model needs a key, a maintainer can review the change and push it to a branch of this repository." >>"$out/check.md"
+fi
+tee -a "$GITHUB_STEP_SUMMARY" <"$out/check.md"
+echo "::$resume::"
+
+verdicts=(pass regression bad-input broken inconclusive)
+{
+  echo "verdict=${verdicts[status]:-broken}"
+  echo "json=$out/check.json"
+  echo "junit=$out/check.xml"
+  echo "markdown=$out/check.md"
+} >>"$GITHUB_OUTPUT"
+exit "$status"

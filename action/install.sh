@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Installs the action's own copy of clinical-harness, never anything from the change that is being checked.
+set -euo pipefail
+
+# In the checkout, a file such as venv.py or pip.py would be imported in place of the real one.
+cd "$RUNNER_TEMP"
+"$PYTHON" -I -m venv harness-venv
+harness-venv/bin/python -I -m pip install --quiet --disable-pip-version-check \
+  --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"

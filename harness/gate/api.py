@@ -1,0 +1,162 @@
+"""Checks cards against a git revision or a run folder."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from harness.card.bundled import find_card
+from harness.card.load import Overrides, load
+from harness.card.model import Card
+from harness.core.errors import InputError, some
+from harness.core.files import BUNDLED
+from harness.gate.card import check_card, untried
+from harness.gate.history import affected_cards, load_at, shown, untracked_files
+from harness.gate.outcome import CardCheck, Check
+from harness.gate.revision import Revision, checked_out, find_commit, repository_of
+from harness.gate.sides import Baseline, Live, Stored
+from harness.runner.folder import RESULT
+from harness.runner.options import Options
+
+# The settings that say which items there are. Given with --set, they are the ground for both sides, not a change.
+_WHICH_ITEMS = ("source", "splits", "split", "folds", "where")
+
+
+@dataclass(frozen=True)
+class _Asked:
+    systems: Sequence[str]
+    model: str | None
+    limit: int | None
+    early_stop: bool
+    overrides: Sequence[str]
+    allowed: Sequence[Path]
+    options: Options
+
+
+def check(
+    card: str | Path | None = None,
+    *,
+    against: str | Path,
+    systems: Sequence[str] = (),
+    model: str | None = None,
+    limit: int | None = None,
+    early_stop: bool = False,
+    overrides: Overrides = (),
+    allow_paths: Iterable[str | Path] = (),
+    options: Options | None = None,
+    **settings: Any,
+) -> Check:
+    """Test whether a card's systems are worse than at `against`, a git revision or a run folder.
+
+    Without a card, check every card in this repository that the change affects. `overrides` change the candidate, and
+    `model` replaces the LLM on both sides. Other keywords, such as `budget` and `quiet`, are those of Options; one
+    budget covers both sides. Raises InputError for a mistake. If a server fails, the verdict is "broken".
+    """
+    if limit is not None and limit < 1:
+        raise InputError("The limit must be at least 1.")
+    if isinstance(overrides, Mapping):
+        overrides = [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]
+    asked = _Asked(
+        [systems] if isinstance(systems, str) else systems,
+        model,
+        limit,
+        early_stop,
+        list(overrides),
+        [Path(folder).expanduser().resolve() for folder in allow_paths],
+        replace(options or Options(), **settings),
+    )
+    path, ref = None if card is None else find_card(card), str(against)
+    repository = _repository(path)
+    if _is_run_folder(ref, repository):
+        if path is None:
+            raise InputError("Name the card to check against this run folder: harness check CARD --against DIR")
+        candidate = load(path, asked.overrides, model=model, allow_paths=asked.allowed)
+        return Check(against=ref, cards=[_check(Stored.open(ref, candidate), candidate, ref, asked)])
+    if repository is None:
+        where = f"{shown(path)} is" if path else "this folder is"
+        raise InputError(
+            f"--against: '{ref}' is not a run folder, and {where} not in your git repository. Commit a card (it may "
+            "be just `extends: NAME`), or make a run folder with `harness run CARD --out DIR`."
+        )
+    if path is None and (asked.overrides or asked.systems):
+        raise InputError("--set and --system belong to one card. Name it: harness check CARD --against REF")
+    with checked_out(repository, ref, asked.allowed) as revision:
+        found = Check(against=revision.name, commit=revision.commit, cards=[])
+        if path is None:
+            _check_affected(revision, asked, found)
+        else:
+            found.cards.append(_check_at(revision, path, asked))
+        return found
+
+
+def _repository(card: Path | None) -> Path | None:
+    """Where REF is looked up: the card's repository. A bundled card has history only in a clone of this project."""
+    here = repository_of(Path.cwd().resolve())
+    if card is None:
+        return here
+    own = repository_of(card.parent)
+    return own if not card.is_relative_to(BUNDLED / "tasks") or own == here == BUNDLED else None
+
+
+def _is_run_folder(ref: str, repository: Path | None) -> bool:
+    if not ref or not (Path(ref) / RESULT).is_file():
+        return False
+    commit = None
+    with suppress(InputError):
+        commit = repository and find_commit(repository, ref)
+    if commit:  # Otherwise a change could add a folder with the branch's name, and be checked against that.
+        raise InputError(f"--against: '{ref}' is both a run folder and a revision. Write ./{ref} or {commit[:12]}.")
+    return True
+
+
+def _check_affected(revision: Revision, asked: _Asked, found: Check) -> None:
+    affected = affected_cards(revision, asked.allowed)
+    found.notes += affected.notes
+    for path in affected.changed:
+        before, after = load_at(revision, path, asked.allowed), load(path, allow_paths=asked.allowed)
+        if not any(before.dataset.sources()):
+            found.notes.append(f"{shown(path)} is affected, but names no data to check it on.")
+        else:
+            found.cards.append(_check_at(revision, path, asked if _models(after) else replace(asked, model=None)))
+    for path, card in affected.removed.items():
+        removed = untried("regression", "present", "Its card was removed, and a removed system never passes.")
+        systems = dict.fromkeys(card.systems, removed)
+        found.cards.append(CardCheck(card=card.name, path=shown(path), restricted=card.restricted, systems=systems))
+    if not found.cards:
+        found.notes.append("The change affects no card that can be checked.")
+
+
+def _models(card: Card) -> dict[str, str | None]:
+    return {name: one.model_dump(mode="json")["model"] for name, one in card.systems.items() if one.kind == "llm"}
+
+
+def _check_at(revision: Revision, path: Path, asked: _Asked) -> CardCheck:
+    candidate = load(path, asked.overrides, allow_paths=asked.allowed)
+    before, notes = load_at(revision, path, asked.allowed), []
+    if asked.model is not None:
+        then, now = _models(before), _models(candidate)
+        if hidden := [name for name in then if then[name] and now.get(name, then[name]) != then[name]]:
+            raise InputError(f"--model would hide that the model of {some(hidden)} has changed. Leave it out.")
+        candidate = load(path, asked.overrides, model=asked.model, allow_paths=asked.allowed)
+        before = load_at(revision, path, asked.allowed, asked.model) if then else before
+        notes.append(f"Both sides use {asked.model}. To compare two models, use --set systems.NAME.model=MODEL.")
+    keys = [assignment.partition("=")[0].strip().split(".") for assignment in asked.overrides]
+    if shared := [key for key in _WHICH_ITEMS if ["dataset", key] in (parts[:2] for parts in keys)]:
+        dataset = before.dataset.model_copy(update={key: getattr(candidate.dataset, key) for key in shared})
+        before = before.model_copy(update={"dataset": dataset})
+    if candidate.restricted:
+        before = before.model_copy(update={"restricted": True})
+    baseline = Live(before, asked.options, revision.reading, untracked_files(revision, before))
+    found = _check(baseline, candidate, revision.name, asked)
+    found.notes += notes
+    return found
+
+
+def _check(baseline: Baseline, card: Card, against: str, asked: _Asked) -> CardCheck:
+    if baseline.restricted:  # A change cannot lift the restriction for its own check either.
+        card = card.model_copy(update={"restricted": True})
+    found = check_card(baseline, Live(card, asked.options), against, asked.systems, asked.limit, asked.early_stop)
+    found.path = shown(card.path)
+    return found

@@ -1,0 +1,157 @@
+"""Checks one card: which systems are gated, which of them changed, and on what items they are tried."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from harness.card.gate import GateSettings
+from harness.core.errors import InputError, Problem, some
+from harness.data.dataset import Dataset
+from harness.gate.changes import SETTINGS, as_lines, diff
+from harness.gate.outcome import CardCheck, Finding, SystemCheck, Verdict
+from harness.gate.sides import Baseline, Identity, Live, Stored, require_same_data, require_system, with_upstream
+from harness.gate.trial import Trial
+
+
+def check_card(
+    baseline: Baseline, candidate: Live, against: str, systems: Sequence[str], limit: int | None, early_stop: bool
+) -> CardCheck:
+    """The baseline alone says which systems are gated, and by what rules."""
+    gated = _gated(baseline, systems, against)
+    checks: dict[str, SystemCheck] = {}
+    notes = list(_left_out(baseline, candidate, gated, named=bool(systems)))
+    names = []
+    for name in gated:
+        if obstacle := isinstance(baseline, Live) and baseline.obstacle(name):
+            if systems:
+                raise InputError(f"--system: {name} cannot run at {against}: {obstacle}.")
+            if name in candidate.settings and not _edits(baseline, candidate, name):
+                notes.append(f"Skipped {name}: {obstacle}.")
+                continue
+        if name not in candidate.settings:
+            checks[name] = untried("regression", "present", "It was removed, and a removed system never passes.")
+        elif obstacle := obstacle or candidate.obstacle(name):
+            checks[name] = untried("inconclusive", "ready", f"It changed, but cannot be run on both sides: {obstacle}.")
+        else:
+            names.append(name)
+    if not names and not checks:
+        raise InputError(*notes, "No system is left to check.")
+    if names:
+        size = _read_data(baseline, candidate, names, against, limit)
+        tried = _try(baseline, candidate, names, size, early_stop)
+        if size < len(candidate.data.test) and any(check.changed for check in tried.values()):
+            notes.append(f"This is a sample of {size:,} of the {len(candidate.data.test):,} test items.")
+        checks |= tried
+    for name, check in checks.items():
+        if check.changed and name in candidate.settings:
+            check.diff = "\n".join(filter(None, (_edits(baseline, candidate, name), check.diff)))
+    if candidate.gate != baseline.gate or candidate.primary != baseline.primary:
+        notes.append(f"The change edits the gate or the primary metric. Those of {against} were applied.")
+    return CardCheck(
+        card=candidate.card.name,
+        path=str(candidate.card.path),
+        restricted=baseline.restricted or candidate.restricted,
+        systems={name: checks[name] for name in gated if name in checks},
+        requests=sum(side.requests for side in (baseline, candidate) if isinstance(side, Live)),
+        notes=notes,
+    )
+
+
+def untried(verdict: Verdict, rule: str, message: str, changed: bool = True) -> SystemCheck:
+    return SystemCheck(changed=changed, findings=[Finding(rule=rule, verdict=verdict, message=message)])
+
+
+def _gated(baseline: Baseline, wanted: Sequence[str], against: str) -> list[str]:
+    named = list(dict.fromkeys(wanted or baseline.gate.systems))
+    for name in named:
+        require_system(baseline, name, against)
+    if named or isinstance(baseline, Stored):
+        return named or list(baseline.settings)
+    card = baseline.card
+    return [name for name in card.systems if not any(card.systems[one].optional for one in with_upstream(card, name))]
+
+
+def _left_out(baseline: Baseline, candidate: Live, gated: Sequence[str], named: bool) -> Iterator[str]:
+    then, now = baseline.settings, candidate.card.systems
+    if not named and (new := [name for name in now if name not in then and not now[name].optional]):
+        yield f"Not checked, because the baseline lacks them: {some(new, 20)}."
+    if edited := [name for name in then if name in now and name not in gated and _edits(baseline, candidate, name)]:
+        yield f"Changed, but not among the systems that are checked: {some(edited, 20)}. Name one with --system."
+
+
+def _edits(baseline: Baseline, candidate: Live, name: str) -> str:
+    """The diff of a system's settings and wording."""
+
+    def texts(side: Baseline) -> dict[str, str]:
+        settings = {key: value for key, value in side.settings[name].items() if key not in ("optional", "description")}
+        return {SETTINGS: as_lines(settings)} | side.wording(name)
+
+    return diff(texts(baseline), texts(candidate))
+
+
+def _read_data(baseline: Baseline, candidate: Live, names: Sequence[str], against: str, limit: int | None) -> int:
+    """Read both sides' data and hold it to the gate. Returns how many test items there are to compare."""
+    candidate.read_data(names)
+    data = candidate.data
+    if isinstance(baseline, Live):
+        baseline.read_data(names)
+    require_same_data(baseline, data, against)
+    # The candidate's gate is not applied, but a faulty one would stop every check once it is the baseline.
+    if problems := list(_problems(candidate.gate, data)):
+        raise candidate.card.placed(InputError(*problems))
+    if problems := list(_problems(baseline.gate, data)):
+        raise InputError(*(Problem(problem.message, against, key=problem.key) for problem in problems))
+    size = min(limit or len(data.test), len(data.test))
+    if isinstance(baseline, Stored):
+        baseline.test_items = len(data.test)
+        size = size if limit else baseline.run.result.n
+        needed = {example.item.id for example in data.limited(size).test} | set(baseline.gate.must_stay_right)
+        if missing := needed - {item.id for item in baseline.run.key.items}:
+            remedy = "Run the baseline again with a larger --limit, or none."
+            raise InputError.at(against, None, f"has no answers for {some(sorted(missing))}. {remedy}")
+    return size
+
+
+def _problems(gate: GateSettings, data: Dataset) -> Iterator[Problem]:
+    yield from gate.misfits(data.task.classes, data.task.binary)
+    ids = {example.item.id for example in data.test}
+    for at, item in enumerate(gate.must_stay_right):
+        if item not in ids:
+            yield Problem(
+                f"no test item has the id '{item}'. Correct or remove it.", key=("gate", "must_stay_right", at)
+            )
+
+
+def _try(
+    baseline: Baseline, candidate: Live, names: Sequence[str], size: int, early_stop: bool
+) -> dict[str, SystemCheck]:
+    then, now = baseline.identities(names), candidate.identities(names)
+
+    def unchanged(name: str) -> bool:
+        return then[name].hash == now[name].hash and not any(
+            diff(baseline.wording(one), candidate.wording(one)) for one in with_upstream(candidate.card, name)
+        )
+
+    checks = {}
+    for name in names:
+        if isinstance(baseline, Stored) and not baseline.run.result.systems[name].complete:
+            checks[name] = untried("broken", "complete", "The baseline run is incomplete. Run it again.")
+        elif unchanged(name):
+            checks[name] = untried("pass", "unchanged", "Unchanged, so it was not run.", changed=False)
+    changed = [name for name in names if name not in checks]
+    checks |= Trial(baseline, candidate, (then, now)).run(changed, size, early_stop)
+    for name in changed:
+        if not _edits(baseline, candidate, name) and not checks[name].diff:
+            checks[name].notes.append(_other_causes(name, with_upstream(candidate.card, name), then, now))
+    for name in names:
+        if files := isinstance(baseline, Live) and baseline.untracked.get(name):
+            checks[name].notes.append(
+                f"The baseline does not hold {some(files)}, so both sides read it as it is now, and a change to it "
+                "cannot show. Commit it, or check against a run folder."
+            )
+    return checks
+
+
+def _other_causes(name: str, needed: Sequence[str], then: Mapping[str, Identity], now: Mapping[str, Identity]) -> str:
+    before, after = then[name].provenance, now[name].provenance
+    causes = [f"its {key}" for key in after if before.get(key) != after[key]]
+    causes += [f"{one}, which it reads" for one in needed[1:] if one not in then or then[one].hash != now[one].hash]
+    return f"What changed: {'; '.join(causes) or 'the version of clinical-harness'}."

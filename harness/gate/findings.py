@@ -1,0 +1,151 @@
+"""Each rule of a gate, applied to one system's answers and put in words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from harness.card.gate import GateSettings
+from harness.core.errors import count, some
+from harness.core.items import Labelled, Output
+from harness.core.tables import number, span
+from harness.gate.changes import answers_by_item, share_right
+from harness.gate.outcome import Finding, MetricTest, Verdict
+from harness.gate.rule import Look
+from harness.gate.sides import Answered
+from harness.metrics import find_metric
+from harness.runner.scoring import Marked
+from harness.stats.exact import clopper_pearson
+
+
+def interval(test: MetricTest) -> str:
+    def bound(value: float | None, endless: str) -> str:
+        return endless if value is None else number(value, "+")
+
+    if test.level is None:
+        return "n/a"
+    return f"{bound(test.low, '−∞')} to {bound(test.high, '∞')} ({100 * test.level:.4g}%)"
+
+
+def about_metric(name: str, test: MetricTest) -> Finding:
+    worse = "fall" if test.higher_is_better else "rise"
+    if test.difference is None:
+        side = "on both sides" if test.baseline == test.candidate else "now" if test.candidate is None else "before"
+        message = f"{name} cannot be compared, because {side} it is {test.note}"
+    else:
+        settling = f" About {count(test.more_items, 'more item')} would settle it." if test.more_items else ""
+        outcome = {
+            "pass": f"A {worse} of {test.margin:g} is ruled out.",
+            "regression": f"It got worse, and a {worse} of {test.margin:g} or more cannot be ruled out.",
+            "inconclusive": f"Neither a {worse} of {test.margin:g} nor no change can be ruled out.{settling}",
+        }[test.verdict]
+        message = (
+            f"{name} went from {number(test.baseline)} to {number(test.candidate)}: "
+            f"{number(test.difference, '+')}, interval {interval(test)}. {outcome}"
+        )
+    return Finding(rule=name, verdict=test.verdict, message=message)
+
+
+def _against_limit(value: float, low: float | None, high: float | None, most: float, look: Look) -> Verdict:
+    """Limits are on the measured value. Before the last look, the whole interval must lie on one side."""
+    if look.last:
+        low = high = value
+    most += 1e-9  # So that 99 of 100 meets a floor of 0.99, however it was rounded.
+    return "pass" if high is not None and high <= most else "regression" if (low or 0) > most else "inconclusive"
+
+
+def floors_and_ceilings(gate: GateSettings, candidate: Marked, look: Look) -> Iterator[Finding]:
+    for name, limit in (gate.floors | gate.ceilings).items():
+        metric = find_metric(name)
+        kind = "floor" if metric.higher_is_better else "ceiling"
+        found = metric.estimate(candidate.prepared(name), level=0.95 if look.last else 1 - 2 * look.alpha)
+        if found.value is None:
+            message = f"{name} has a {kind} of {limit:g}, but is {found.note}"
+            yield Finding(rule=f"{name} {kind}", verdict="inconclusive", message=message)
+            continue
+        if metric.higher_is_better:  # A floor is a ceiling on the shortfall from 1.
+            low, high = (None if bound is None else 1 - bound for bound in (found.high, found.low))
+            verdict = _against_limit(1 - found.value, low, high, 1 - limit, look)
+        else:
+            verdict = _against_limit(found.value, found.low, found.high, limit, look)
+        outcome = {"pass": "meets", "regression": "misses", "inconclusive": "is not shown to meet"}[verdict]
+        message = (
+            f"{name} is {found.value:.4f} ({span(found.low, found.high)}), which {outcome} its {kind} of {limit:g}."
+        )
+        yield Finding(rule=f"{name} {kind}", verdict=verdict, message=message)
+
+
+def unreadable(gate: GateSettings, outputs: Sequence[Output], look: Look) -> Iterator[Finding]:
+    if gate.max_unreadable is None:
+        return
+    lost = sum(output.status != "ok" for output in outputs)
+    share = lost / len(outputs)
+    low, high = clopper_pearson(share * look.size, look.size, 1 - 2 * look.alpha)
+    yield Finding(
+        rule="max_unreadable",
+        verdict=_against_limit(share, low, high, gate.max_unreadable, look),
+        message=f"{lost:,} of {len(outputs):,} answers ({share:.1%}) are unreadable; "
+        f"the limit is {100 * gate.max_unreadable:g}%.",
+    )
+
+
+def must_stay_right(
+    examples: Sequence[Labelled], before: Sequence[Output], after: Sequence[Output]
+) -> Iterator[Finding]:
+    if not examples:
+        return
+    then, now = answers_by_item(before), answers_by_item(after)
+    shares = {e.item.id: [share_right(side[e.item.id], e.gold) for side in (then, now)] for e in examples}
+    lost = [item for item, (was, right) in shares.items() if right < was]
+    already = [item for item, (was, right) in shares.items() if was <= right < 1]
+    message = f"{len(lost):,} of the {count(len(examples), 'item')} that must stay right went wrong"
+    message += f": {some(lost, 20)}." if lost else "."
+    message += f" Wrong before the change too: {some(already, 20)}." if already else ""
+    yield Finding(rule="must_stay_right", verdict="regression" if lost else "pass", message=message)
+
+
+def _cost(systems: Sequence[Answered]) -> float | None:
+    """Of the whole test set; None if a price is unknown."""
+    costs = [(system.usage.cost, system.share) for system in systems if system.usage]
+    return None if any(cost is None for cost, _ in costs) else sum((cost or 0) / share for cost, share in costs)
+
+
+def cost(gate: GateSettings, before: Sequence[Answered], after: Sequence[Answered], look: Look) -> Iterator[Finding]:
+    """`before` and `after` are a system and all that it reads."""
+    then, now = _cost(before), _cost(after)
+    limits: dict[str, tuple[float | None, str]] = {}
+    if gate.max_cost is not None:
+        limits["max_cost"] = gate.max_cost, ""
+    if gate.max_cost_increase is not None:
+        why = f", {100 * gate.max_cost_increase:g}% above the baseline"
+        limits["max_cost_increase"] = None if then is None else then * (1 + gate.max_cost_increase), why
+    for rule, (limit, why) in limits.items():
+        if now is None or limit is None:
+            yield Finding(rule=rule, verdict="inconclusive", message=f"{rule} cannot be checked: a price is unknown.")
+        else:
+            # A sample that is over the limit may not be once the rest is read, so it does not stop the check.
+            verdict = _against_limit(now, 0, now, limit, look)
+            message = f"A whole run costs USD {now:.4g}; the limit is USD {limit:.4g}{why}."
+            yield Finding(rule=rule, verdict=verdict, message=message)
+
+
+def unfinished(side: str, outputs: Sequence[Output], restricted: bool) -> Iterator[Finding]:
+    if failed := [output for output in outputs if output.status == "failed"]:
+        # A server's error may quote the text that it was sent.
+        why = "`harness run` shows why." if restricted else f"The first: {failed[0].reason}"
+        message = f"The {side} is incomplete: {len(failed):,} of {len(outputs):,} answers could not be had. {why}"
+        yield Finding(rule="complete", verdict="broken", message=message)
+
+
+def versions_of(answered: Answered, provenance: Mapping[str, Any]) -> set[str]:
+    named = answered.usage.answered_by if answered.usage else ()
+    return set(named) or ({provenance["revision"]} if provenance.get("revision") else set())
+
+
+def one_version(name: str, before: set[str], after: set[str], same_model: bool) -> Iterator[Finding]:
+    """A provider that updates its model between the sides would be taken for the change."""
+    if len(before) > 1 or len(after) > 1 or (same_model and len(before | after) > 1):
+        message = (
+            f"Different versions of the model answered for {name}: {some(sorted(before))} before, and "
+            f"{some(sorted(after))} now. Name a dated version in the card, or ask both sides again with an empty "
+            "HARNESS_HOME."
+        )
+        yield Finding(rule="model version", verdict="inconclusive", message=message)

@@ -1,0 +1,104 @@
+"""What a check found: the contents of `harness check --json`."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel, computed_field
+
+FORMAT = 1
+Verdict = Literal["pass", "inconclusive", "regression", "broken"]
+_BY_GRAVITY: tuple[Verdict, ...] = ("pass", "inconclusive", "regression", "broken")
+
+
+def gravest(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=_BY_GRAVITY.index, default="pass")
+
+
+class Finding(BaseModel):
+    """One rule of the gate, applied to one system."""
+
+    rule: str
+    verdict: Verdict
+    message: str
+
+
+class MetricTest(BaseModel):
+    """The paired test of one metric. The difference is candidate minus baseline, whichever way is better."""
+
+    verdict: Verdict
+    margin: float
+    higher_is_better: bool
+    baseline: float | None
+    candidate: float | None
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+    level: float | None = None
+    """Of the interval: 0.9, or more where it pays for several metrics or looks."""
+    more_items: int | None = None
+    """About how many more would settle an inconclusive test, if they are like these."""
+    note: str | None = None
+
+
+class Flip(BaseModel):
+    """An item that one side gets right more often than the other. A restricted card gives only its id."""
+
+    id: str
+    gold: str | None = None
+    baseline: str | None = None
+    candidate: str | None = None
+    text: str | None = None
+
+
+class SystemCheck(BaseModel):
+    changed: bool = True
+    n: int = 0
+    """The items that were compared."""
+    stopped_early: bool = False
+    metrics: dict[str, MetricTest] = {}
+    findings: list[Finding] = []
+    """Every rule that was applied, the metrics' tests among them."""
+    worse: list[Flip] = []
+    better: list[Flip] = []
+    diff: str = ""
+    """What changed in its settings, prompt and criteria, as a unified diff."""
+    notes: list[str] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        return gravest(finding.verdict for finding in self.findings)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def more_items(self) -> int | None:
+        wanted = [test.more_items for test in self.metrics.values() if test.more_items]
+        return max(wanted) if wanted and self.verdict == "inconclusive" else None
+
+
+class CardCheck(BaseModel):
+    card: str
+    path: str
+    restricted: bool
+    systems: dict[str, SystemCheck]
+    requests: int = 0
+    """Made by this check, on both sides. Replies from the cache do not count."""
+    notes: list[str] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        return gravest(system.verdict for system in self.systems.values())
+
+
+class Check(BaseModel):
+    format: int = FORMAT
+    against: str
+    commit: str | None = None
+    cards: list[CardCheck]
+    notes: list[str] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        return gravest(card.verdict for card in self.cards)

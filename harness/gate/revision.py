@@ -1,0 +1,158 @@
+"""A git revision as a folder of files. Nothing is written to the working tree or to .git."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.card import bundled
+from harness.core import settings
+from harness.core.errors import InputError
+from harness.systems import prompt
+
+# An untracked file with one of these suffixes may be a new prompt or card, which must not reach the baseline.
+_WORDING = {".md", ".yaml", ".yml", ".jinja", ".j2"}
+_DEEPEN = "git fetch --unshallow (in GitHub Actions, `fetch-depth: 0`; in GitLab, `GIT_DEPTH: 0`)"
+
+
+class GitError(InputError):
+    pass
+
+
+def git(folder: Path, *arguments: str, index: Path | None = None) -> str:
+    # A git hook sets these for its own repository, and they would override `folder`.
+    env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+    env |= {"GIT_OPTIONAL_LOCKS": "0"} | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    quietly = ["-c", "core.splitIndex=false", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"]
+    try:
+        done = subprocess.run(["git", "-C", folder, *quietly, *arguments], capture_output=True, env=env)
+    except FileNotFoundError:
+        raise InputError("git is not installed. Install it, or give --against a run folder.") from None
+    if done.returncode:
+        raise GitError(f"git {arguments[0]} failed in {folder}: {done.stderr.decode(errors='replace').strip()}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def _listed(output: str) -> list[str]:
+    return [name for name in output.split("\0") if name]
+
+
+def repository_of(folder: Path) -> Path | None:
+    return next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
+
+
+def find_commit(repository: Path, ref: str) -> str:
+    shallow = git(repository, "rev-parse", "--is-shallow-repository") == "true"
+    try:
+        return git(repository, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    except GitError:
+        remedy = (
+            f"This is a shallow clone, so it may only be missing here: run {_DEEPEN}."
+            if shallow
+            else "Check the spelling, or run git fetch. A remote's branch is written origin/NAME."
+        )
+        raise InputError(
+            f"--against: '{ref}' is neither a run folder nor a revision of {repository}. {remedy}"
+        ) from None
+
+
+@dataclass(frozen=True)
+class Revision:
+    name: str
+    commit: str
+    repository: Path
+    root: Path
+    """Where its files are."""
+    held: frozenset[str]
+    """The files that it tracks, relative to `root`."""
+
+    def counterpart(self, path: Path) -> Path | None:
+        """The revision's version of a file in the working tree, if it holds one."""
+        name = path.relative_to(self.repository).as_posix() if path.is_relative_to(self.repository) else None
+        return self.root / name if name in self.held else None
+
+    def in_working_tree(self, path: Path) -> Path:
+        return self.repository / path.relative_to(self.root) if path.is_relative_to(self.root) else path
+
+    def yaml_files(self) -> list[Path]:
+        """Those of the revision and of the working tree, as paths in the latter."""
+        now = _listed(git(self.repository, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+        return [self.repository / name for name in sorted({*now, *self.held}) if name.endswith((".yaml", ".yml"))]
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Use the revision's files: errors name them as git does, and they stand in for the bundled ones.
+
+        The latter matters in a clone of this project, where the bundled cards and prompts are what is being edited.
+        """
+        own = self.counterpart(prompt.BUNDLED / "prompts" / "classify.md")  # type: ignore[attr-defined]
+        with ExitStack() as stack:
+            if own:
+                for module in (bundled, settings, prompt):
+                    stack.callback(vars(module).update, BUNDLED=module.BUNDLED)
+                    vars(module).update(BUNDLED=own.parent.parent)
+                prompt.bundled_prompt.cache_clear()
+                stack.callback(prompt.bundled_prompt.cache_clear)
+            try:
+                yield
+            except InputError as error:
+                renamed = (
+                    replace(p, message=self._named(p.message), file=p.file and self._named(str(p.file)))
+                    for p in error.problems
+                )
+                raise InputError(*renamed) from None
+
+    def _named(self, text: str) -> str:
+        return text.replace(f"{self.root}{os.sep}", f"{self.name}:").replace(str(self.root), self.name)
+
+
+@contextmanager
+def checked_out(repository: Path, ref: str, allowed: Sequence[Path] = ()) -> Iterator[Revision]:
+    """The revision in a private folder, with links to what git does not track, such as ignored data."""
+    commit = find_commit(repository, ref)
+    with tempfile.TemporaryDirectory(prefix="harness-check-") as name:
+        # The repository's whole path is repeated, so that ../data leads to a link to the same place as before.
+        top = Path(name).resolve()
+        root = top / "tree" / repository.relative_to(repository.anchor)
+        held = _export(repository, commit, root, top / "index")
+        (root / ".git").mkdir()  # A card may read beneath the folder that has one.
+        for untracked in _listed(git(repository, "ls-files", "-z", "--others", "--directory")):
+            _link(repository / untracked, root / untracked, repository)
+        for folder in allowed:
+            _link(folder, top / "tree" / folder.relative_to(folder.anchor), repository, outside=True)
+        yield Revision(ref if ref != commit else commit[:12], commit, repository, root, frozenset(held))
+
+
+def _export(repository: Path, commit: str, root: Path, index: Path) -> list[str]:
+    """Unlike `git archive`, this leaves out no file, and converts line ends and LFS pointers as a checkout does."""
+    root.mkdir(parents=True, exist_ok=True)
+    index.unlink(missing_ok=True)
+    git(repository, "read-tree", "--no-sparse-checkout", commit, index=index)
+    git(repository, "checkout-index", "--all", f"--prefix={root}{os.sep}", index=index)
+    held = []
+    for entry in _listed(git(repository, "ls-tree", "-r", "-z", commit)):
+        about, _, name = entry.partition("\t")
+        _, kind, sha = about.split()
+        if kind == "blob":
+            held.append(name)
+        elif (repository / name / ".git").exists():
+            inner = _export(repository / name, find_commit(repository / name, sha), root / name, index)
+            held += [f"{name}/{file}" for file in inner]
+    return held
+
+
+def _link(real: Path, mirror: Path, repository: Path, outside: bool = False) -> None:
+    """Fill in what the mirror lacks. With `outside`, nothing in the repository."""
+    if (outside and real.is_relative_to(repository)) or (not outside and real.suffix in _WORDING):
+        return
+    if any(parent.is_symlink() or parent.is_file() for parent in mirror.parents):
+        return  # Going through a link would write to the user's own folders.
+    if not os.path.lexists(mirror):
+        mirror.parent.mkdir(parents=True, exist_ok=True)
+        mirror.symlink_to(real)
+    elif real.is_dir() and mirror.is_dir() and not mirror.is_symlink():
+        for child in real.iterdir():
+            _link(child, mirror / child.name, repository, outside)

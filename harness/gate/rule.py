@@ -1,0 +1,153 @@
+"""The paired test behind a verdict, and the looks at which it is made."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil, inf, isfinite, log2
+from statistics import NormalDist
+
+import numpy as np
+
+from harness.gate.outcome import MetricTest, Verdict
+from harness.metrics.base import NO_SCORES, Metric
+from harness.stats.answers import Answers, Floats
+from harness.stats.resample import percentiles
+
+ALPHA = 0.05
+"""The chance of a false alarm, and of passing a loss as large as the margin."""
+EARLY_ALPHA = 0.01
+"""The part of it that early looks share."""
+FIRST_LOOK = 30
+"""The fewest items in a look."""
+_MOST_COPIED = 10_000  # Items, when the test set is copied to see how many would settle a test.
+
+
+@dataclass(frozen=True)
+class Look:
+    size: int
+    alpha: float
+    last: bool
+
+
+def looks(n: int, early: bool) -> list[Look]:
+    """Samples that double up to n. Their alphas sum to ALPHA, so looking often buys no extra chance of an error."""
+    sizes = [ceil(n / 2**halvings) for halvings in range(n.bit_length(), 0, -1) if n / 2**halvings >= FIRST_LOOK]
+    if not early or not sizes:
+        return [Look(n, ALPHA, last=True)]
+    return [*(Look(size, EARLY_ALPHA / len(sizes), last=False) for size in sizes), Look(n, ALPHA - EARLY_ALPHA, True)]
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Both sides' answers to the same items, prepared for one metric. None stands for answers without scores."""
+
+    metric: Metric
+    baseline: Answers | None
+    candidate: Answers | None
+
+    @cached_property
+    def values(self) -> tuple[float | None, float | None]:
+        before, after = (
+            np.nan if side is None else self.metric.value(side) for side in (self.baseline, self.candidate)
+        )
+        return _finite(before), _finite(after)
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.metric.higher_is_better else -1
+
+    @property
+    def gain(self) -> float:
+        """The change, positive when it is for the better."""
+        before, after = self.values
+        assert before is not None and after is not None
+        return self.sign * (after - before)
+
+    @cached_property
+    def _gains(self) -> Floats:
+        # Always smoothed, whatever the card's `intervals`: the plain bootstrap passes too much at small n.
+        assert self.baseline and self.candidate
+        return self.sign * self.metric.differences(self.candidate, self.baseline)
+
+    def bounds(self, below: float, above: float) -> tuple[float, float]:
+        """The interval of the gain that leaves out these shares of the draws."""
+        return self._interval(below)[0], self._interval(above)[1]
+
+    def _interval(self, tail: float) -> tuple[float, float]:
+        low, high = percentiles(self._gains, self.gain, 1 - 2 * tail)
+        finite = self._gains[np.isfinite(self._gains)]
+        if 0 < tail * len(finite) < 5:  # Too few draws lie that far out to place it, so a normal tail may widen it.
+            reach = NormalDist().inv_cdf(1 - tail) * float(finite.std())
+            return min(low, self.gain - reach), max(high, self.gain + reach)
+        return low, high
+
+    def doubled(self) -> "Paired":
+        """As if there were as many items again, just like these."""
+
+        def twice(answers: Answers | None) -> Answers:
+            assert answers
+            groups = answers.groups
+            both = answers.take(np.tile(np.arange(len(answers.gold)), 2))
+            return both if groups is None else replace(both, groups=np.append(groups, groups + groups.max() + 1))
+
+        return Paired(self.metric, twice(self.baseline), twice(self.candidate))
+
+
+def judge(pairs: Mapping[str, Paired], margins: Mapping[str, float], look: Look) -> dict[str, MetricTest]:
+    """Test each metric.
+
+    Any one can raise an alarm, so they share that side's alpha (Bonferroni). A pass needs all of them, which holds
+    its error to alpha with no correction (an intersection-union test).
+    """
+    return {name: _test(pair, margins[name], look, look.alpha / len(pairs)) for name, pair in pairs.items()}
+
+
+def _test(pair: Paired, margin: float, look: Look, alarm: float) -> MetricTest:
+    before, after = pair.values
+    test = MetricTest(
+        verdict="inconclusive", margin=margin, higher_is_better=pair.sign > 0, baseline=before, candidate=after
+    )
+    if before is None or after is None:
+        test.note = NO_SCORES if pair.baseline is None or pair.candidate is None else pair.metric.undefined
+        if before is not None and look.last:  # Or a change could escape a metric by making it undefined.
+            test.verdict = "regression"
+        return test
+    low, high = pair.bounds(look.alpha, alarm)
+    test.verdict = _verdict(pair.gain, low, high, margin, look)
+    test.difference, test.level = after - before, round(1 - look.alpha - alarm, 6)
+    test.low, test.high = (_finite(pair.sign * bound) for bound in (low, high)[:: pair.sign])
+    return test
+
+
+def _verdict(gain: float, low: float, high: float, margin: float, look: Look) -> Verdict:
+    if low > -margin:
+        return "pass"
+    # A loss within the margin may yet pass on more items, so it does not stop the check early.
+    return "regression" if high < 0 and (look.last or gain <= -margin) else "inconclusive"
+
+
+def more_items(pair: Paired, margin: float, look: Look, metrics: int) -> int | None:
+    """About how many more items like these would settle the test. None if no number would."""
+
+    def too_wide(pair: Paired) -> float:
+        """By what factor the interval must narrow to reach the nearer verdict."""
+        (low, high), gain = pair.bounds(look.alpha, look.alpha / metrics), pair.gain
+        to_pass = (gain - low) / (gain + margin) if gain + margin > 1e-9 else inf
+        return max(min(to_pass, (high - gain) / -gain if gain < -1e-9 else inf), 1e-9)
+
+    size, factor = look.size, too_wide(pair)
+    if not isfinite(factor):
+        return None
+    # An interval narrows as the root of n, but faster where few items differ. Copying the items shows how fast.
+    rate = 0.5
+    while factor > 1 and 2 * size <= _MOST_COPIED:
+        pair, size, previous = pair.doubled(), 2 * size, factor
+        factor = too_wide(pair)
+        rate = max(0.5, log2(previous / factor))
+    more = max(10, ceil(size * factor ** (1 / rate)) - look.size)
+    step: int = 10 ** max(1, len(str(more)) - 2)
+    return ceil(more / step) * step
+
+
+def _finite(value: float) -> float | None:
+    return value if isfinite(value) else None

@@ -1,0 +1,211 @@
+"""The two sides of a check. A card is run; a run folder is read."""
+
+import json
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from harness.card.gate import GateSettings
+from harness.card.model import Card
+from harness.core.errors import InputError, suggest
+from harness.core.items import Labelled, Output
+from harness.core.progress import Progress
+from harness.core.result import Usage
+from harness.data.dataset import Dataset
+from harness.gate.changes import wording_of
+from harness.runner.api import executing
+from harness.runner.folder import ITEMS, OUTPUTS, PROMPTS, RESULT, RunFolder
+from harness.runner.options import Options
+from harness.runner.plan import select
+
+
+@dataclass(frozen=True)
+class Identity:
+    hash: str
+    provenance: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Answered:
+    """One system's outputs on a sample."""
+
+    outputs: Sequence[Output]
+    usage: Usage | None
+    share: float
+    """Of the test items, the share that `usage` covers."""
+    prompt: str | None
+    """What it was sent about the first item, as `pack_prompt` stores it."""
+
+
+def with_upstream(card: Card, name: str) -> list[str]:
+    """A system and all that it reads."""
+    return list(dict.fromkeys([name, *(n for up in card.systems[name].upstream for n in with_upstream(card, up))]))
+
+
+@dataclass
+class Live:
+    card: Card
+    options: Options
+    reading: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Entered whenever the card's files are in use."""
+    untracked: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By system, its files that the revision lacks, which were read as they are now."""
+    requests: int = 0
+    data: Dataset = field(init=False)
+
+    @property
+    def gate(self) -> GateSettings:
+        return self.card.gate or GateSettings()
+
+    @property
+    def primary(self) -> str:
+        return self.card.metrics[0]
+
+    @property
+    def restricted(self) -> bool:
+        return self.card.restricted
+
+    @property
+    def settings(self) -> dict[str, dict[str, Any]]:
+        return {name: system.model_dump(mode="json", exclude_none=True) for name, system in self.card.systems.items()}
+
+    def wording(self, name: str) -> dict[str, str]:
+        with self.reading():
+            return wording_of(self.card, name)
+
+    def obstacle(self, name: str) -> str | None:
+        reasons = (self.card.systems[needed].not_ready for needed in with_upstream(self.card, name))
+        return next(filter(None, reasons), None)
+
+    def read_data(self, names: Sequence[str]) -> None:
+        with self.reading():
+            self.data = self.card.data([needed for name in names for needed in with_upstream(self.card, name)])
+
+    def identities(self, names: Sequence[str]) -> dict[str, Identity]:
+        """Of these systems and all that they read. No model is asked."""
+        needed, _ = select(self.card, names)
+        with self.reading(), executing(self.card, self.data, needed, self._progress, self.options) as execution:
+            return {name: Identity(execution.system_hash(name), execution.provenance[name]) for name in needed}
+
+    def answers(self, names: Sequence[str], ids: Collection[str]) -> dict[str, Answered]:
+        """Of these systems and all that they read."""
+        needed, _ = select(self.card, names)
+        with self.reading(), executing(self.card, self._only(ids), needed, self._progress, self.options) as execution:
+            execution.run()
+            answered = {}
+            for name in needed:
+                outputs, usage = execution.outputs(name), execution.contexts[name].usage
+                self.requests += usage.requests - usage.cached
+                first = min(outputs, key=lambda output: output.item).prompt
+                answered[name] = Answered(
+                    outputs, usage if usage.requests else None, len(ids) / len(self.data.test), first
+                )
+            return answered
+
+    @property
+    def _progress(self) -> Progress:
+        return Progress(self.options.quiet)
+
+    def _only(self, ids: Collection[str]) -> Dataset:
+        def cut(examples: list[Labelled]) -> list[Labelled]:
+            return [example for example in examples if example.item.id in ids]
+
+        whole = self.data
+        partitions = [replace(partition, test=cut(partition.test)) for partition in whole.partitions]
+        return replace(whole, test=cut(whole.test), partitions=partitions, whole=whole)
+
+
+@dataclass
+class Stored:
+    run: RunFolder
+    gate: GateSettings
+    test_items: int = 0
+    """Before any limit."""
+
+    @classmethod
+    def open(cls, path: str, candidate: Card) -> "Stored":
+        run = RunFolder.open(path)
+        stored = json.loads((run.path / RESULT).read_bytes())
+        if "gate" not in stored and candidate.gate:
+            remedy = "Run the baseline again, or give --against a git revision."
+            raise InputError.at(run.path / RESULT, None, f"does not record its card's `gate` section. {remedy}")
+        try:
+            return cls(run, GateSettings.model_validate(stored.get("gate") or {}))
+        except ValidationError:
+            raise InputError.at(run.path / RESULT, None, "has a damaged `gate`. Run the baseline again.") from None
+
+    @property
+    def primary(self) -> str:
+        return self.run.result.metrics[0]
+
+    @property
+    def restricted(self) -> bool:
+        return self.run.result.restricted
+
+    @property
+    def settings(self) -> dict[str, dict[str, Any]]:
+        return {name: system.settings for name, system in self.run.result.systems.items()}
+
+    def wording(self, name: str) -> dict[str, str]:
+        """A run keeps no template, only what was sent."""
+        return {}
+
+    def identities(self, names: Sequence[str]) -> dict[str, Identity]:
+        return {name: Identity(system.hash, system.provenance) for name, system in self.run.result.systems.items()}
+
+    def answers(self, names: Sequence[str], ids: Collection[str]) -> dict[str, Answered]:
+        """Of every system, with outputs for those that are named."""
+        result, answered = self.run.result, {}
+        for name, system in result.systems.items():
+            outputs = [output for output in self.run.outputs(name) if output.item in ids] if name in names else []
+            prompt = self._prompt(name, min(ids)) if outputs else None
+            answered[name] = Answered(outputs, system.usage, result.n / self.test_items, prompt)
+        return answered
+
+    def _prompt(self, name: str, item: str) -> str | None:
+        line = next(row for row in self.run.rows(f"{name}/{OUTPUTS}") if row["item"] == item).get("prompt")
+        return None if line is None else json.dumps(list(self.run.rows(f"{name}/{PROMPTS}"))[line]["messages"])
+
+
+Baseline = Live | Stored
+
+
+def require_system(baseline: Baseline, name: str, against: str) -> None:
+    if name not in baseline.settings:
+        known = suggest(name, baseline.settings)
+        raise InputError(f"{against} has no system '{name}', so there is no baseline to check it against. {known}")
+
+
+def require_same_data(baseline: Baseline, data: Dataset, against: str) -> None:
+    """A change of data would move the scores by itself, and could drop the items that a change gets wrong."""
+    now = {(example.item.origin, example.item.id): example.item.fields for example in _every_item(data)}
+    if isinstance(baseline, Stored):
+        hashes = baseline.run.result.test_hash, baseline.run.result.data_hash
+        then = {("test", row["id"]): row["fields"] for row in baseline.run.rows(ITEMS)}
+        remedy = "Run the baseline again on the new data, and check against that run."
+    else:
+        hashes = baseline.data.test_hash, baseline.data.hash
+        then = {(example.item.origin, example.item.id): example.item.fields for example in _every_item(baseline.data)}
+        remedy = "Commit the change of data by itself, and check the rest against that commit."
+    if hashes[0] != data.test_hash:
+        what = "the test items, their labels, groups or folds"
+    elif hashes[1] != data.hash:
+        what = "the texts, or the training or validation items"
+    # The hashes leave out the further columns that a prompt or a system's `input` reads.
+    elif columns := {
+        column
+        for key, fields in then.items()
+        for column, value in fields.items()
+        if now[key].get(column, value) != value
+    }:
+        what = f"the values of {', '.join(sorted(columns))}"
+    else:
+        return
+    raise InputError(f"The two sides have different data: {what} differ from those of {against}. {remedy}")
+
+
+def _every_item(data: Dataset) -> list[Labelled]:
+    return [*data.partitions[0].train, *data.partitions[0].validation, *data.test]

@@ -1,0 +1,114 @@
+"""Runs the changed systems on both sides, on one sample after another, until each has its verdict."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from harness.core.items import Output
+from harness.core.progress import Progress
+from harness.data.dataset import Dataset
+from harness.gate import findings
+from harness.gate.changes import as_sent, diff, flips
+from harness.gate.outcome import Finding, SystemCheck
+from harness.gate.rule import Look, Paired, judge, looks, more_items
+from harness.gate.sides import Answered, Baseline, Identity, Live, Stored, with_upstream
+from harness.metrics import find_metric
+from harness.runner.scoring import Key, Marked
+
+Sides = tuple[Mapping[str, Answered], Mapping[str, Answered]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    baseline: Baseline
+    candidate: Live
+    identities: tuple[Mapping[str, Identity], Mapping[str, Identity]]
+
+    @property
+    def restricted(self) -> bool:
+        return self.baseline.restricted or self.candidate.restricted
+
+    def run(self, names: Sequence[str], size: int, early_stop: bool) -> dict[str, SystemCheck]:
+        data, checks, waiting = self.candidate.data, {}, list(names)
+        progress = Progress(self.candidate.options.quiet)
+        for look in looks(size, early_stop):
+            if not waiting:
+                break
+            progress.note(f"Comparing {', '.join(waiting)} on {look.size:,} items.")
+            sample = data.limited(look.size)
+            checks |= self._look(waiting, sample, look)
+            # A class that has not come up yet may be the one that the change harms.
+            seen_all = {example.gold for example in sample.test} == {example.gold for example in data.test}
+            undecided = ("inconclusive",) if seen_all else ("inconclusive", "pass")
+            waiting = [name for name in waiting if checks[name].verdict in undecided]
+        return checks
+
+    def _look(self, names: Sequence[str], sample: Dataset, look: Look) -> dict[str, SystemCheck]:
+        # Items that must stay right are always asked. They were not drawn at random, so only the sample is scored.
+        ids = {example.item.id for example in sample.test} | set(self.baseline.gate.must_stay_right)
+        before, checks = self.baseline.answers(names, ids), {}
+        for name in names:
+            if broken := list(findings.unfinished("baseline", before[name].outputs, self.restricted)):
+                checks[name] = SystemCheck(findings=broken)
+        rest = [name for name in names if name not in checks]
+        after = self.candidate.answers(rest, ids) if rest else {}
+        for name in rest:
+            broken = list(findings.unfinished("candidate", after[name].outputs, self.restricted))
+            checks[name] = SystemCheck(findings=broken) if broken else self._judge(name, (before, after), sample, look)
+        return checks
+
+    def _judge(self, name: str, sides: Sides, sample: Dataset, look: Look) -> SystemCheck:
+        gate, key = self.baseline.gate, Key.of(sample)
+        sampled = {item.id for item in key.items}
+        then, now = (side[name] for side in sides)
+        scored: list[list[Output]] = [[o for o in one.outputs if o.item in sampled] for one in (then, now)]
+        before, after = map(key.mark, scored)
+
+        check = self._metrics(before, after, look)
+        kept = [example for example in self.candidate.data.test if example.item.id in set(gate.must_stay_right)]
+        check.findings += [
+            *findings.floors_and_ceilings(gate, after, look),
+            *findings.must_stay_right(kept, then.outputs, now.outputs),
+            *findings.unreadable(gate, scored[1], look),
+            *findings.cost(gate, *self._with_upstream(name, sides), look),
+            *self._versions(name, sides),
+        ]
+        shown = {example.item.id: example for example in (*sample.test, *kept)}
+        check.worse, check.better = flips(shown.values(), then.outputs, now.outputs, self.restricted)
+        # What was sent may hold other columns and training examples.
+        if isinstance(self.baseline, Stored) and not self.restricted:
+            check.diff = diff(*({"prompt as sent": as_sent(side.prompt)} for side in (then, now)))
+        return check
+
+    def _metrics(self, before: Marked, after: Marked, look: Look) -> SystemCheck:
+        margins = self.baseline.gate.margins(self.baseline.primary)
+        pairs = {name: Paired(find_metric(name), before.prepared(name), after.prepared(name)) for name in margins}
+        # A metric applies to the systems whose outputs it fits, but some metric must.
+        fitting = {name: pair for name, pair in pairs.items() if pair.baseline or pair.candidate} or pairs
+        tests = judge(fitting, margins, look)
+        for name, test in tests.items():
+            if look.last and test.verdict == "inconclusive" and test.difference is not None:
+                test.more_items = more_items(fitting[name], test.margin, look, len(fitting))
+        return SystemCheck(
+            n=look.size,
+            stopped_early=not look.last,
+            metrics=tests,
+            findings=[findings.about_metric(name, test) for name, test in tests.items()],
+            notes=[f"{name} is not tested: neither side gives scores." for name in pairs if name not in fitting],
+        )
+
+    def _with_upstream(self, name: str, sides: Sides) -> tuple[list[Answered], list[Answered]]:
+        now = with_upstream(self.candidate.card, name)
+        then = with_upstream(self.baseline.card, name) if isinstance(self.baseline, Live) else now
+        return [sides[0][one] for one in then if one in sides[0]], [sides[1][one] for one in now]
+
+    def _versions(self, name: str, sides: Sides) -> Iterator[Finding]:
+        for one in with_upstream(self.candidate.card, name):
+            if one in sides[0]:
+                before, after = (
+                    findings.versions_of(side[one], identities[one].provenance)
+                    for side, identities in zip(sides, self.identities, strict=True)
+                )
+                same_name = self.baseline.settings[one].get("model") == self.candidate.settings[one].get("model")
+                # New weights in the user's own folder are the change that is being checked.
+                own = getattr(getattr(self.candidate.card.systems[one], "model", None), "folder", None)
+                yield from findings.one_version(one, before, after, same_name and not own)

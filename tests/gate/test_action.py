@@ -1,0 +1,79 @@
+"""The action's shell steps, run as a GitHub runner would run them."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+ROOT = Path(__file__).parents[2]
+STEPS = {step.get("id"): step for step in YAML().load(ROOT / "action.yml")["runs"]["steps"]}
+
+
+@pytest.fixture
+def step(tmp_path):
+    temp = tmp_path / "runner"
+    (temp / "harness-venv").mkdir(parents=True)
+    (temp / "harness-venv" / "bin").symlink_to(Path(sys.executable).parent)
+
+    def run(name, **given):
+        files = {"GITHUB_OUTPUT": temp / "output", "GITHUB_STEP_SUMMARY": temp / "summary"}
+        for file in files.values():
+            file.write_text("")
+        runner = {"GITHUB_ACTION_PATH": ROOT, "RUNNER_TEMP": temp, "GITHUB_REPOSITORY": "team/screening", **files}
+        env = dict.fromkeys(STEPS[name]["env"], "") | os.environ | runner | given
+        done = subprocess.run(["bash", "-ec", STEPS[name]["run"]], env=env, capture_output=True, text=True)
+        done.outputs = dict(line.split("=", 1) for line in files["GITHUB_OUTPUT"].read_text().splitlines())
+        done.summary = files["GITHUB_STEP_SUMMARY"].read_text()
+        return done
+
+    return run
+
+
+def test_no_expression_is_pasted_into_a_script():
+    assert not any("${{" in one.get("run", "") for one in YAML().load(ROOT / "action.yml")["runs"]["steps"])
+
+
+@pytest.mark.parametrize(
+    ("event", "head", "status", "fork"),
+    [
+        ("push", "", 0, "false"),
+        ("pull_request", "team/screening", 0, "false"),
+        ("pull_request", "stranger/screening", 0, "true"),
+        ("pull_request_target", "team/screening", 0, "false"),
+        ("pull_request_target", "stranger/screening", 2, None),
+        ("pull_request_target", "", 2, None),
+        ("workflow_run", "stranger/screening", 2, None),
+    ],
+)
+def test_a_fork_is_never_run_with_the_repositorys_secrets(step, event, head, status, fork):
+    done = step("event", GITHUB_EVENT_NAME=event, HEAD_REPOSITORY=head)
+    assert (done.returncode, done.outputs.get("fork")) == (status, fork)
+
+
+def test_a_regression_in_a_shallow_checkout_fails_the_step_and_fills_the_summary(repo, step, tmp_path, monkeypatch):
+    base = repo.start(60)
+    repo.tell("miss every 3\n::error::from the prompt")
+    repo.write("json.py", "raise SystemExit('imported from the change')")
+    repo.commit()
+    repo.git("clone", "--depth=1", repo.folder.as_uri(), str(tmp_path / "checkout"))
+    monkeypatch.chdir(tmp_path / "checkout")
+    done = step("check", AGAINST=base, ARGUMENTS="--limit 50\n--quiet")
+    assert (done.returncode, done.outputs["verdict"]) == (1, "regression")
+    assert json.loads(Path(done.outputs["json"]).read_text())["cards"][0]["systems"]["llm"]["n"] == 50
+    assert "+miss every 3" in done.summary
+    first, *between, last = done.stdout.splitlines()
+    assert last == f"::{first.removeprefix('::stop-commands::')}::"
+    assert "+::error::from the prompt" in between
+
+
+def test_bad_input_reaches_the_summary_as_text(repo, step):
+    repo.start(30)
+    done = step("check", AGAINST="HEAD", CARD="$(touch made) <b>.yaml", FORK="true")
+    assert (done.returncode, done.outputs["verdict"]) == (2, "bad-input")
+    assert "\n    '$(touch made) <b>.yaml' is neither" in done.summary
+    assert "A fork gets no secrets" in done.summary
+    assert step("check", AGAINST="0" * 40).returncode == 2

@@ -1,0 +1,126 @@
+import json
+
+import pytest
+
+from harness.card.gate import GateSettings
+from harness.core.result import Usage
+from harness.gate import findings
+from harness.gate.rule import looks
+from harness.gate.sides import Answered
+from tests.gate.conftest import obeying, study
+from tests.support.server import prompt_of
+
+LENIENT = {"metrics": {"mcc": 0.5}}
+
+
+def test_a_floor_is_met_exactly_and_missed_by_one_item(repo, check):
+    repo.start(gate=LENIENT | {"floors": {"sensitivity": 0.99}})
+    repo.tell("miss study 2.")
+    assert check().code == 0
+    repo.tell("miss study 2. miss study 4.")
+    done = check()
+    assert (done.code, done.rules["mcc"]["verdict"]) == (1, "pass")
+    assert "0.9800" in done.rules["sensitivity floor"]["message"]
+
+
+def test_a_ceiling_holds_a_metric_where_lower_is_better(repo, check):
+    repo.start(60, gate=LENIENT | {"ceilings": {"nnr": 1.05}})
+    repo.tell("miss study 1.")
+    assert check().code == 0
+    repo.tell("miss study 1. miss study 3.")
+    assert check().code == 1
+
+
+def test_early_stopping_does_not_pass_before_a_floor_is_known_to_hold(repo, check):
+    repo.start(240, gate=LENIENT)
+    repo.tell("Be careful.")
+    assert check("--early-stop").llm["stopped_early"]
+    repo.git("checkout", "prompt.md")
+    repo.start(240, gate=LENIENT | {"floors": {"sensitivity": 0.99}})
+    repo.tell("Be careful.")
+    done = check("--early-stop")
+    assert (done.code, done.llm["n"]) == (0, 240)
+
+
+def test_items_that_must_stay_right_are_asked_even_outside_the_sample(repo, check, server):
+    repo.start(gate=LENIENT)
+    repo.tell("Be careful.")
+    check("--limit", 40)
+    outside = min(set(range(200)) - set(map(study, server.take())))
+    repo.git("checkout", "prompt.md")
+    repo.start(gate=LENIENT | {"must_stay_right": [f"d{outside}"]})
+    repo.tell(f"miss study {outside}.")
+    done = check("--limit", 40)
+    assert (done.code, done.llm["n"], done.llm["metrics"]["mcc"]["difference"]) == (1, 40, 0)
+    assert [flip["id"] for flip in done.llm["worse"]] == [f"d{outside}"]
+
+
+@pytest.mark.parametrize(("garbled", "status"), [(2, 0), (3, 1)])
+def test_unreadable_replies_have_a_limit(repo, check, server, garbled, status):
+    repo.start(100, gate=LENIENT | {"max_unreadable": 0.02})
+    repo.tell("Be careful.")
+    server.answer = lambda body: "Hm." if study(body) < garbled and "careful" in prompt_of(body) else obeying(body)
+    done = check()
+    assert done.code == status
+    assert {flip["candidate"] for flip in done.llm["worse"]} == {"(unparsable)"}
+
+
+@pytest.mark.parametrize(
+    ("gate", "then", "now", "verdict"),
+    [
+        ({"max_cost": 2}, [0.1], [1.0], "pass"),
+        ({"max_cost": 2}, [0.1], [0.6, 0.6], "regression"),
+        ({"max_cost": 2}, [0.1], [None], "inconclusive"),
+        ({"max_cost_increase": 0.2}, [1.0], [1.2], "pass"),
+        ({"max_cost_increase": 0.2}, [1.0], [1.3], "regression"),
+        ({"max_cost_increase": 0.2}, [None], [1.0], "inconclusive"),
+    ],
+)
+def test_cost_is_that_of_the_whole_test_set_and_unknown_is_not_free(gate, then, now, verdict):
+    half = ([Answered([], Usage(requests=1, cost=cost), 0.5, None) for cost in side] for side in (then, now))
+    (found,) = findings.cost(GateSettings(**gate), *half, looks(100, early=False)[0])
+    assert found.verdict == verdict
+
+
+def test_a_metric_that_neither_side_can_give_is_left_out_but_not_the_only_one(repo, check):
+    repo.start(gate={"metrics": ["mcc", "auroc"]})
+    repo.tell("Be careful.")
+    done = check()
+    assert (done.code, list(done.llm["metrics"])) == (0, ["mcc"])
+    repo.git("checkout", "prompt.md")
+    repo.start(gate={"metrics": "auroc"})
+    repo.tell("Be careful.")
+    assert check().code == 4
+
+
+@pytest.mark.parametrize(
+    ("gate", "message"),
+    [
+        ({"metrics": {"mmc": 0.05}}, "Did you mean 'mcc'"),
+        ({"metrics": {"mcc": 5}}, "would pass anything"),
+        ({"metrics": {"mcc": -0.1}}, "greater than or equal to 0"),
+        ({"floors": {"brier": 0.2}}, "under `ceilings`"),
+        ({"floors": {"sensitivity": 99}}, "less than or equal to 1"),
+        ({"ceilings": {"mcc": 0.2}}, "under `floors`"),
+        ({"flors": {}}, "Did you mean 'floors'"),
+        ({"systems": ["lmm"]}, "Did you mean 'llm'"),
+        ({"metrics": ["f1/rct"]}, "the task is binary"),
+        ({"must_stay_right": ["d999"]}, "no test item has the id 'd999'"),
+    ],
+)
+def test_a_faulty_gate_is_refused_before_it_becomes_the_baseline(repo, check, gate, message):
+    repo.start(30)
+    repo.llm_card(gate=gate)
+    done = check()
+    assert done.code == 2
+    assert message in done.err
+    assert "card.yaml:" in done.err
+
+
+def test_ids_in_a_gate_stay_text(repo, check):
+    repo.csv("ids.csv", [{"id": f"00{at}", "text": f"Study {at}.", "design": "rct" if at else "no"} for at in range(9)])
+    card = json.loads(repo.llm_card(dataset={"splits": {"test": "ids.csv"}}).read_text())
+    repo.write("card.yaml", json.dumps(card)[:-1] + ', "gate": {"must_stay_right": 000}}')
+    repo.commit()
+    repo.tell("miss study 0.")
+    assert "went wrong: 000." in check().rules["must_stay_right"]["message"]

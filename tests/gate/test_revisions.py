@@ -1,0 +1,186 @@
+import shutil
+
+import pytest
+
+from harness.card import bundled
+from harness.core import settings
+from harness.core.files import BUNDLED
+from harness.gate import api, history
+from harness.systems import prompt
+from tests.support import LLM
+from tests.support.project import documents
+
+
+def refused(done, *phrases):
+    assert (done.code, done.out) == (2, "")
+    assert "Traceback" not in done.err
+    for phrase in phrases:
+        assert phrase in done.err
+
+
+def test_an_unknown_revision_is_named(repo, check):
+    repo.start(30)
+    refused(check(against="mian"), "'mian'", "git fetch")
+    refused(check(against="--output=x"), "neither a run folder nor a revision")
+
+
+def test_a_shallow_clone_is_told_how_to_deepen(repo, check, tmp_path, monkeypatch):
+    repo.start(30)
+    repo.commit()
+    repo.git("clone", "--depth=1", repo.folder.as_uri(), str(tmp_path / "shallow"))
+    monkeypatch.chdir(tmp_path / "shallow")
+    refused(check(against="HEAD~1"), "shallow clone", "--unshallow", "fetch-depth: 0")
+    assert check().code == 0
+
+
+def test_p20_nothing_to_check_is_never_a_pass(repo, check, cli, project, tmp_path):
+    repo.commit()
+    repo.llm_card()
+    refused(check(), "HEAD has no such card", "Commit the card")
+    repo.start(30)
+    refused(cli("check", "crad.yaml", "--against", "HEAD"), "Did you mean 'card.yaml'")
+    refused(cli("check", "demo", "--against", "HEAD"), "not in your git repository")
+    refused(cli("check", project.card({"llm": LLM}), "--against", "HEAD"), "not in your git repository")
+    refused(check(against=tmp_path / "runs"), "neither a run folder")
+    refused(check("--system", "lmm"), "no system 'lmm'")
+    refused(check("--set", "dataset.where.id=none"), "selects none")
+    repo.write("test.csv", "id,text,design\n")
+    repo.commit()
+    refused(check(), "is empty")
+
+
+def test_a_mistake_in_the_baseline_is_named_as_git_would(repo, check):
+    repo.start(30, system={"repaets": 2})
+    repo.llm_card()
+    refused(check(), "HEAD:card.yaml:", "repeats")
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "what"),
+    [
+        ("test.csv", {"design": "other"}, "their labels"),
+        ("test.csv", {"text": "Study 0. New."}, "the texts"),
+        ("train.csv", {"text": "Study 1000. New."}, "training"),
+        ("test.csv", {"journal": "B"}, "the values of journal"),
+    ],
+)
+def test_different_data_is_refused_with_the_remedy(repo, check, cli, tmp_path, file, change, what):
+    starts = {"test.csv": 0, "train.csv": 1000, "validation.csv": 2000}
+    rows = {name: [row | {"journal": "A"} for row in documents(20, start)] for name, start in starts.items()}
+    for name, own in rows.items():
+        repo.csv(name, own)
+    repo.llm_card(dataset={"fields": ["journal"]})
+    repo.commit()
+    cli("run", "card.yaml", "--out", tmp_path / "base")
+    repo.csv(file, [rows[file][0] | change, *rows[file][1:]])
+    refused(check(), "different data", what, "Commit the change of data by itself")
+    refused(check(against=tmp_path / "base"), "different data", what, "Run the baseline again")
+
+
+def test_a_folder_cannot_stand_in_for_the_branch_of_its_name(repo, check, cli):
+    repo.start(30)
+    repo.tell("miss every 3")
+    cli("run", "card.yaml", "--out", "main")
+    refused(check(against="main"), "both a run folder and a revision")
+    assert check(against="./main").code == 0
+
+
+@pytest.mark.parametrize("folder", ["data", "../data"])
+def test_data_that_git_does_not_hold_is_read_as_it_is_now(repo, check, folder):
+    (repo.folder / folder).mkdir()
+    repo.csv(f"{folder}/test.csv", documents(60))
+    repo.write(".gitignore", "data/\n")
+    repo.start(dataset={"splits": {"test": f"{folder}/*.csv"}})
+    repo.tell("miss every 3")
+    assert check("--allow-path", "../data").code == 1
+    assert [path.name for path in (repo.folder / folder).iterdir()] == ["test.csv"]
+
+
+def test_a_prompt_that_git_does_not_hold_has_no_baseline(repo, check):
+    repo.write(".gitignore", "private/\n")
+    repo.write("private/prompt.txt", "{{ text }}")
+    repo.start(30, system={"prompt": "private/prompt.txt"})
+    refused(check(), "private/prompt.txt", "Commit it")
+
+
+def test_a_full_path_cannot_bring_the_new_prompt_into_the_baseline(repo, check):
+    repo.start(30, system={"prompt": str(repo.folder / "prompt.md")})
+    repo.tell("miss every 3")
+    refused(check(), "full path")
+
+
+def test_a_new_file_that_hides_a_bundled_prompt_is_a_change(repo, check):
+    repo.start(60, system={"prompt": "classify.md"})
+    repo.write("classify.md", "miss every 3 {{ text }}")
+    assert check().code == 1
+
+
+def test_predictions_that_git_does_not_hold_are_pointed_out(repo, check):
+    repo.write(".gitignore", "theirs.csv\n")
+    repo.csv("theirs.csv", documents(10))
+    repo.card({"llm": {"kind": "imported", "source": "theirs.csv", "join": "id", "label": "design"}})
+    repo.commit()
+    assert "does not hold theirs.csv" in check().llm["notes"][0]
+
+
+def test_a_prompt_in_a_submodule_is_read_as_it_was(repo, check, tmp_path):
+    inner = type(repo)(tmp_path / "inner")
+    inner.git("init")
+    inner.tell("")
+    inner.commit()
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", str(inner.folder), "shared")
+    repo.start(60, system={"prompt": "shared/prompt.md"})
+    repo.write("shared/prompt.md", "miss every 3 {{ text }}")
+    assert check().code == 1
+
+
+@pytest.mark.parametrize("file", ["prompts/classify.md", "prompts/parts/reply-format.md", "tasks/demo.yaml"])
+def test_in_a_clone_of_the_project_the_bundled_files_have_a_history(repo, cli, monkeypatch, file):
+    shutil.copytree(BUNDLED / "prompts", repo.folder / "prompts")
+    shutil.copytree(BUNDLED / "tasks" / "demo", repo.folder / "tasks" / "demo")
+    repo.csv("tasks/demo/test.csv", [row | {"title": "", "abstract": row["text"]} for row in documents(60)])
+    repo.write("tasks/demo.yaml", (BUNDLED / "tasks" / "demo.yaml").read_text())
+    repo.write("tasks/mine.yaml", "extends: demo\nsystems: {llm: {kind: llm, model: mock/small}}\n")
+    repo.commit()
+    for module in (bundled, settings, prompt, api, history):
+        monkeypatch.setattr(module, "BUNDLED", repo.folder)
+    prompt.bundled_prompt.cache_clear()
+    text = (repo.folder / file).read_text()
+    repo.write(file, text.replace("Does this", "miss every 3") if "demo" in file else f"{text}miss every 3\n")
+    try:
+        assert cli("check", "mine", "--against", "HEAD", "--system", "llm").code == 1
+    finally:
+        prompt.bundled_prompt.cache_clear()
+
+
+def test_without_a_card_those_that_the_change_affects_are_checked(repo, cli, server):
+    def checked():
+        done = cli("check", "--against", "HEAD", "--json")
+        return done.code, {card["path"]: card["verdict"] for card in done.json["cards"]}
+
+    repo.write("other.md", "Another question. {{ text }}")
+    repo.write("criteria.yaml", "name: mine\ncriteria: {blind: It is blinded.}\n")
+    repo.write(".yamllint.yaml", "extends: default\n")
+    repo.write("more/child.yml", "extends: ../card.yaml\n")
+    repo.card({"llm": LLM | {"prompt": "other.md"}}, name="other.yaml")
+    repo.card({"llm": LLM | {"criteria": "criteria.yaml"}}, name="appraise.yaml")
+    repo.start(60)
+    assert checked() == (0, {})
+
+    repo.tell("miss every 3")
+    repo.card({"llm": LLM}, name="new.yaml")
+    assert checked() == (1, {"card.yaml": "regression", "more/child.yml": "regression"})
+    assert "new.yaml is new" in cli("check", "--against", "HEAD").out
+    repo.commit()
+    repo.write("criteria.yaml", "name: mine\ncriteria: {blind: It is double-blind.}\n")
+    assert list(checked()[1]) == ["appraise.yaml"]
+    repo.commit()
+    (repo.folder / "other.yaml").unlink()
+    assert checked() == (1, {"other.yaml": "regression"})
+
+
+@pytest.mark.parametrize(("file", "text"), [("prompt.md", "{{ text"), ("card.yaml", "{"), ("card.yaml", "name: x")])
+def test_without_a_card_one_that_the_change_breaks_is_not_overlooked(repo, cli, file, text):
+    repo.start(30)
+    repo.write(file, text)
+    refused(cli("check", "--against", "HEAD"), file)
