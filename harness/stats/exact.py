@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import bdtr, betaincinv, ndtr
+from scipy.special import bdtr, betaincinv, ndtr, ndtri, stdtrit
 
 from harness.stats.answers import Floats, Ints
 
@@ -21,7 +21,7 @@ def proportion_interval(
     """Clopper–Pearson on counts by item, at the sample size that repeats and groups are really worth.
 
     That size is p(1 − p) over the squared standard error between items (or groups), kept between their number
-    and the number of trials.
+    and the number of trials. For groups it shrinks further with their number.
     """
     if groups is not None:
         successes, trials = (np.bincount(groups, counts).astype(float) for counts in (successes, trials))
@@ -29,8 +29,16 @@ def proportion_interval(
     units, total = len(trials), trials.sum()
     p = successes.sum() / total
     variance = units / max(units - 1, 1) * np.sum((successes - p * trials) ** 2) / total**2
+    if groups is not None:
+        variance *= few_groups(trials, level)[1]
     effective = float(np.clip(p * (1 - p) / variance, units, total)) if variance > 1e-18 else units
     return clopper_pearson(p * effective, effective, level)
+
+
+def few_groups(sizes: Floats | Ints, level: float = 0.95) -> tuple[float, float]:
+    """Kish's effective number of groups, and the factor on a variance that turns a normal interval into Student's."""
+    effective = max(float(sizes.sum() ** 2 / np.sum(sizes**2)), 2)
+    return effective, float(stdtrit(effective - 1, (1 + level) / 2) / ndtri((1 + level) / 2)) ** 2
 
 
 def sign_test(only_a: int, only_b: int) -> float:

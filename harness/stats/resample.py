@@ -26,24 +26,32 @@ def draw(statistic: Statistic, systems: Sequence[Answers], method: Method = "def
     if len(systems) == 2 and _signature(systems[:1]).tobytes() > _signature(systems[1:]).tobytes():
         return draw(statistic, systems[::-1], method, smoothing)[::-1]  # So that B − A mirrors A − B exactly.
 
-    groups = systems[0].groups
+    apart = _resample(statistic, [replace(system, groups=None) for system in systems], method, smoothing)
+    if systems[0].groups is None:
+        return apart
+    together = _resample(statistic, systems, method, smoothing)
+    # A few groups can agree by luck, but grouping never makes items more informative than independent ones.
+    return together if method == "bootstrap" else max(together, apart, key=_spread)
+
+
+def _resample(statistic: Statistic, systems: Sequence[Answers], method: Method, smoothing: float) -> Floats:
+    groups, firmness = systems[0].groups, 1.0
     if groups is None:
         _, first, counts = np.unique(_signature(systems), return_index=True, return_counts=True)
         systems, unit = [system.take(first) for system in systems], np.arange(len(first))
     else:
-        names, unit = np.unique(groups, return_inverse=True)
-        counts = np.ones(len(names), dtype=np.int64)
+        _, unit, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        counts, firmness = np.ones(len(sizes), dtype=np.int64), _firmness(sizes)
 
-    rng = np.random.default_rng(0)
     if method == "bootstrap":
         draws, shapes = BOOTSTRAP_DRAWS, counts / counts.sum()
     else:
         systems, added = _with_imaginary_items(systems)
         unit = np.concatenate([unit, len(counts) + np.arange(added)])
-        shapes = np.concatenate([counts, np.full(added, smoothing * IMAGINARY_ITEMS / added)])
+        shapes = np.concatenate([counts * firmness, np.full(added, smoothing * IMAGINARY_ITEMS / added)])
         draws = int(np.clip(_BLOCK // len(unit), 1000 if len(unit) > 5000 else 2000, 100_000))
 
-    blocks = []
+    rng, blocks = np.random.default_rng(0), []
     step = max(1, _BLOCK // len(unit))
     for start in range(0, draws, step):
         size = min(step, draws - start)
@@ -51,9 +59,29 @@ def draw(statistic: Statistic, systems: Sequence[Answers], method: Method = "def
             weights = rng.multinomial(counts.sum(), shapes, size).astype(float)
         else:
             weights = rng.standard_gamma(shapes, (size, len(shapes)))
+            weights[:, : len(counts)] /= firmness
         weights = weights if groups is None else weights[:, unit]
         blocks.append([statistic(system, weights) for system in systems])
     return np.concatenate(blocks, axis=1)
+
+
+def _firmness(sizes: Ints) -> float:
+    """The Gamma shape for groups' weights. It is below 1, so that few or uneven groups get the width of Student's t.
+
+    With G groups and shape s, a weighted mean's variance is the groups' variance over Gs + 1.
+    """
+    from harness.stats.exact import few_groups
+
+    effective, widening = few_groups(sizes)
+    return max(((effective - 1) / widening - 1) / effective, 0.05)
+
+
+def _spread(draws: Floats) -> float:
+    """Of one system's values, or of a pair's differences."""
+    with np.errstate(invalid="ignore"):
+        values = draws[0] - draws[1] if len(draws) == 2 else draws[0]
+    finite = values[np.isfinite(values)]
+    return float(finite.std()) if len(finite) else 0.0
 
 
 def percentiles(draws: Floats, estimate: float, level: float = 0.95) -> tuple[float, float]:
