@@ -16,7 +16,7 @@ RUNS = {  # Card: its system, the reports in each split, and the settings that m
 
 
 def small_splits(card: str, sizes: tuple[int, int, int], folder: Path) -> list[str]:
-    """Settings for seeded splits that are half kidney cancers."""
+    """Settings for seeded splits that are half kidney cancers, or hold all that are left."""
     data = harness.load(card).data()
     train, validation, test = sizes
     learning = data.partitions[0].train + data.partitions[0].validation

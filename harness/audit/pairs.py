@@ -52,6 +52,7 @@ def start_rating(
             raise InputError(f"--shorten: {shorten} gave no readable points for any pair. Try another model.")
         notices += [f"Left out {count(len(lost), 'pair')} that {shorten} did not shorten: {some(lost)}."] * bool(lost)
         rows = {name: row | {m: short[row[m]] for m in methods} for name, row in rows.items() if name not in lost}
+        notices.append(f"Check that the points make sense. The first are:\n{next(iter(rows.values()))[methods[0]]}")
     documents = []
     for at, name in enumerate(sorted(rows, key=lambda name: lot(seed, "side", name))):
         a, b = methods[::-1] if at % 2 else methods  # Each method is on the left in half of the pairs.
