@@ -33,13 +33,16 @@ Concurrency = Annotated[
     int | None, typer.Option("--concurrency", min=1, help="The most requests in flight. Default: 16.")
 ]
 Attempts = Annotated[
-    int | None, typer.Option("--attempts", min=1, help="The most times a request is sent. Default: 8.")
+    int | None, typer.Option("--attempts", min=1, help="The most times a request may fail. Default: 10.")
+]
+Timeout = Annotated[
+    float | None, typer.Option("--timeout", metavar="SECONDS", help="How long to wait for one reply. Default: 600.")
 ]
 Budget = Annotated[float | None, typer.Option("--budget", metavar="USD", help="The most to spend, in US dollars.")]
 Offline = Annotated[bool, typer.Option("--offline", help="Send and download nothing: replay from the cache.")]
 Batch = Annotated[bool, typer.Option("--batch", help="Use the provider's Batch API: half the price, within a day.")]
 Device = Annotated[
-    str | None, typer.Option("--device", metavar="NAME", help="cpu, mps, cuda or cuda:N. Default: the fastest here.")
+    str | None, typer.Option("--device", metavar="NAME", help="cpu, mps or cuda. Default: the fastest here.")
 ]
 Approve = Annotated[
     list[str] | None, typer.Option("--approve", metavar="HOST", help="Let this host get a restricted card's text.")

@@ -4,11 +4,11 @@ from typing import Annotated
 import typer
 
 import harness
+from harness.cli import common
 from harness.cli.common import (
     AllowPaths,
     AsJson,
     CardName,
-    Concurrency,
     Exit,
     Overrides,
     run_options,
@@ -30,18 +30,37 @@ def run(
     overrides: Overrides = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. Default: runs/CARD.")] = None,
     as_json: AsJson = False,
-    concurrency: Concurrency = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Estimate the new requests, tokens and cost. Send and train nothing.")
+    ] = False,
+    budget: common.Budget = None,
+    batch: common.Batch = False,
+    offline: common.Offline = False,
+    concurrency: common.Concurrency = None,
+    attempts: common.Attempts = None,
+    timeout: common.Timeout = None,
+    device: common.Device = None,
+    approve: common.Approve = None,
     allow_path: AllowPaths = None,
+    quiet: common.Quiet = False,
 ) -> None:
     """Run a card's systems on the same items, and compare them."""
+    from harness.models.ledger import dollars
+    from harness.runner.api import estimate
+
+    sending = {"concurrency": concurrency, "attempts": attempts, "timeout": timeout, "approve": approve}
+    options = run_options(**sending, budget=budget, batch=batch, offline=offline, device=device, quiet=quiet)
     loaded = harness.load(card, overrides or [], model=model, allow_paths=allow_path or [])
-    result = harness.run(
-        loaded, systems=split_commas(system), limit=limit, out=out, options=run_options(concurrency=concurrency)
-    )
+    if dry_run:
+        expected = estimate(loaded, systems=split_commas(system), limit=limit, options=options)
+        print(expected.model_dump_json(indent=1)) if as_json else show(expected.view())
+        return
+    result = harness.run(loaded, systems=split_commas(system), limit=limit, out=out, options=options)
     if as_json:
         print(result.model_dump_json(indent=1))
     else:
-        show(result.view(), f"\nWritten to {result.folder}")
+        spent = f"New replies cost about {dollars(result.spent)}. " * bool(result.spent)
+        show(result.view(), f"\n{spent}Written to {result.folder}")
     if not result.complete:
         if as_json:
             for name, own in result.systems.items():

@@ -48,6 +48,8 @@ def writing(path: Path) -> Iterator[TextIO]:
     try:
         with os.fdopen(handle, "w", encoding="utf-8", newline="") as file:
             yield file
+            file.flush()
+            os.fsync(file.fileno())  # Or a power cut could leave the new name on an empty file.
         Path(temporary).replace(path)
     finally:
         Path(temporary).unlink(missing_ok=True)

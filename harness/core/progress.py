@@ -8,6 +8,11 @@ from rich.console import Console
 _LOG_EVERY = 30  # Seconds between lines where there is no terminal to redraw.
 
 
+def printable(text: str) -> str:
+    """A server's or a model's words on one line, with nothing that a terminal would obey or UTF-8 cannot hold."""
+    return "".join(c if c.isprintable() else "?" for c in " ".join(text[:2000].split()))
+
+
 class Progress:
     """One step at a time: a bar in a terminal, and an occasional line in a log or notebook."""
 

@@ -13,7 +13,7 @@ FORMAT = 1
 Method = Literal["default", "bootstrap"]
 
 
-class _Shown(BaseModel, ABC):
+class Shown(BaseModel, ABC):
     """Prints as its table, in a notebook too."""
 
     @abstractmethod
@@ -26,6 +26,9 @@ class _Shown(BaseModel, ABC):
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
+
+
+_Shown = Shown
 
 
 class Estimate(BaseModel):
@@ -70,7 +73,7 @@ class McNemar(BaseModel):
     unit: Literal["item", "group"]
 
 
-class Comparison(_Shown):
+class Comparison(Shown):
     a: str
     b: str
     n: int
@@ -103,11 +106,15 @@ class Usage(BaseModel):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
-    """In US dollars, at the prices when the run was scored. None means unknown, not free."""
+    """In US dollars, at the prices when each request was made. None means unknown, not free."""
+    cached_input_tokens: int = 0
+    """How many of the input tokens the provider read from its prompt cache."""
+    off_schema: int = 0
+    """Replies that broke the schema that the server had accepted."""
     answered_by: dict[str, int] = {}
     """Requests by the model version that the server named."""
     omitted: list[str] = []
-    """Default settings that were left out because the model refuses them."""
+    """Settings that were left out because the model refuses or ignores them."""
 
 
 class Fitted(BaseModel):
@@ -140,7 +147,7 @@ class SystemResult(BaseModel):
     warnings: list[str] = []
 
 
-class Result(_Shown):
+class Result(Shown):
     format: int = FORMAT
     card: str
     version: int
@@ -169,6 +176,8 @@ class Result(_Shown):
     pairs: list[Pair] = []
     summary: str
     warnings: list[str] = []
+    spent: float = 0
+    """US dollars that this run paid for new replies, where the price is known."""
     files: dict[str, str] = {}
     """The SHA-256 of each other file that the run wrote."""
     folder: Path | None = None

@@ -9,18 +9,19 @@ import torch
 from jinja2 import TemplateError
 
 from harness.core.errors import InputError
-from harness.models.device import Device
-from harness.models.loading import load_pretrained
+from harness.models.device import Device, smaller
+from harness.models.loading import load_pretrained, moved
 from harness.models.messages import Message
 
 _CHUNK = 2048  # Tokens read at once, which bounds the memory that a long document takes.
 
 
 class CausalModel:
-    def __init__(self, folder: Path, device: Device) -> None:
+    def __init__(self, folder: Path, device: Device, place: str | None = None) -> None:
         dtype = torch.bfloat16 if device.precision == "bf16" else torch.float32
         self.tokenizer, model, _ = load_pretrained("AutoModelForCausalLM", folder, dtype=dtype)
-        self._model = model.to(device.name)
+        self._model = moved(model, place or device.name)
+        self._chunk = _CHUNK
         config = model.config.get_text_config()
         self.window: int = getattr(config, "max_position_embeddings", None) or self.tokenizer.model_max_length
         self._vocabulary: int = config.vocab_size
@@ -52,6 +53,13 @@ class CausalModel:
 
     def next_logits(self, tokens: list[int]) -> torch.Tensor:
         """The logits for the token after these. A fixed instruction at the start is thus read once for a whole run."""
+        while True:
+            try:
+                return self._next_logits(tokens)
+            except RuntimeError as error:
+                self._chunk = smaller(min(self._chunk, len(tokens)), error, least=16)
+
+    def _next_logits(self, tokens: list[int]) -> torch.Tensor:
         from transformers.cache_utils import DynamicLayer
 
         differing = (at for at, (old, new) in enumerate(zip(self._seen, tokens, strict=False)) if old != new)
@@ -64,8 +72,8 @@ class CausalModel:
                 past, shared = None, 0
             elif stale:
                 past.crop(-stale)
-            for start in range(shared, len(tokens), _CHUNK):
-                ids = torch.tensor([tokens[start : start + _CHUNK]], device=self._model.device)
+            for start in range(shared, len(tokens), self._chunk):
+                ids = torch.tensor([tokens[start : start + self._chunk]], device=self._model.device)
                 output = self._model(input_ids=ids, cache=past, use_cache=True, logits_to_keep=1)
                 past = output.cache
         self._seen, self._past = list(tokens), past

@@ -1,27 +1,41 @@
-"""The one way to ask a chat model anything. It owns the cache; transports sit beneath it."""
+"""The one way to ask a chat model anything. It owns the cache and says who may be asked; transports sit beneath it."""
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from harness.core.cache import Cache
+from harness.core.errors import InputError
 from harness.core.files import digest
+from harness.core.network import is_offline
 from harness.core.progress import Progress
-from harness.models.messages import Json, Reply, Request, Transport
+from harness.models.messages import Json, Reply, Request, Transport, TransportError
+from harness.models.policy import Policy
+from harness.models.providers import find_endpoint
+from harness.models.remote import RemoteTransport
+from harness.models.retries import Retries
 
 T = TypeVar("T")
 R = TypeVar("R")
 LOCAL = "hf"
+GRACE = 10.0
+"""Seconds for which an interrupted run waits for the replies that it has already paid for."""
 
 
 class Chat:
-    def __init__(self, cache: Cache, progress: Progress, concurrency: int = 16, attempts: int = 6) -> None:
-        self._cache, self._progress, self._concurrency, self._attempts = cache, progress, concurrency, attempts
+    def __init__(self, cache: Cache, progress: Progress, policy: Policy | None = None, restricted: bool = False):
+        self._cache, self._progress, self._policy, self._restricted = cache, progress, policy or Policy(), restricted
+        self.offline = self._policy.offline or is_offline()
         self._transports: dict[str, Transport] = {}
+        self._retries: dict[str, Retries] = {}
         self._in_flight: dict[str, asyncio.Task[Json]] = {}
         self._announced: set[str | None] = {None}
+        self._instead: Callable[[str, Request], None] | None = None
+        self._batched: set[str] = set()
+        self.batch_failures: dict[str, str] = {}
         # A loop of our own, in a thread, serves the CLI and a notebook (whose loop is already running) alike.
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -31,17 +45,28 @@ class Chat:
         """Raises InputError if the model cannot be reached as things are set up. `hf/NAME@REVISION` pins a revision."""
         if model not in self._transports:
             provider, _, name = model.partition("/")
-            if provider == LOCAL:
-                from harness.models.local import LocalTransport
-
-                hub_name, _, revision = name.partition("@")
-                where = Path(name) if Path(name).is_absolute() else hub_name
-                self._transports[model] = LocalTransport(where, revision or None, self._cache)
-            else:
-                from harness.models.remote import RemoteTransport
-
-                self._transports[model] = RemoteTransport(provider, name, self._attempts, self._progress)
+            self._transports[model] = self._local(name) if provider == LOCAL else self._remote(provider, name)
         return self._transports[model]
+
+    def _local(self, name: str) -> Transport:
+        from harness.models.local import LocalTransport
+
+        hub_name, _, revision = name.partition("@")
+        return LocalTransport(Path(name) if Path(name).is_absolute() else hub_name, revision or None, self._cache)
+
+    def _remote(self, provider: str, model: str) -> Transport:
+        endpoint, policy = find_endpoint(provider), self._policy
+        allowed = self.offline or endpoint.keeps_text_here(model) or endpoint.is_approved(policy.approve)
+        if self._restricted and not allowed:
+            raise InputError(
+                f"the card is restricted, and {provider}/{model} would send its text to {endpoint.host}. Use a local "
+                f"model or, if that host may have the text, pass --approve {endpoint.host}."
+            )
+        if policy.batch and not endpoint.provider.batch_url:
+            raise InputError(f"--batch: '{provider}' has no Batch API in OpenAI's form. Run without it.")
+        if endpoint.name not in self._retries:
+            self._retries[endpoint.name] = Retries(endpoint, policy.attempts, self._progress)
+        return RemoteTransport(endpoint, model, policy, self._retries[endpoint.name])
 
     def key(self, request: Request) -> str:
         settings = [sorted(request.settings.items()), sorted(request.defaults.items())]
@@ -52,26 +77,67 @@ class Chat:
         """The model's reply, from the cache if it is there. Raises TransportError if none can be had."""
         key = self.key(request)
         if (body := self._cache.get(key)) is not None:
-            return Reply(key, body, cached=True)
-        if key in self._in_flight:  # Two items with one text get one answer, as they will from the cache.
-            return Reply(key, await self._in_flight[key], cached=True)
-        self._in_flight[key] = asyncio.create_task(self._ask(request, key))
-        return Reply(key, await self._in_flight[key])
+            return Reply(key, body, cached=key not in self._batched)
+        if self._instead:
+            self._instead(key, request)
+            raise TransportError("it has not been asked yet")
+        if self.transport(request.model).destination:
+            if self.offline:
+                raise TransportError("the reply is not in the cache, and the run is offline")
+            if self._policy.batch:
+                raise TransportError(self.batch_failures.get(key, "the request was in no batch. Run without --batch."))
+        asked = key in self._in_flight  # Two items with one text get one answer, as they will from the cache.
+        if not asked:
+            self._in_flight[key] = asyncio.create_task(self._ask(request, key))
+        return Reply(key, await asyncio.shield(self._in_flight[key]), cached=asked)
 
     async def _ask(self, request: Request, key: str) -> Json:
-        transport = self.transport(request.model)
-        if transport.destination not in self._announced:
-            self._announced.add(transport.destination)
-            self._progress.note(f"Sending text to {transport.destination}.")
         try:
-            body = await transport.send(request, key)
-            self._cache.put("reply", [(key, body)])
-            return body
+            body = await self._announce(request.model).send(request, key)
+            # Another process may have stored its own reply first, and the score must rest on the one that is kept.
+            return body if self._cache.put("reply", [(key, body)]) else self._cache.get(key)
         finally:
             del self._in_flight[key]
 
+    def _announce(self, model: str) -> Transport:
+        transport = self.transport(model)
+        if isinstance(transport, RemoteTransport) and transport.destination not in self._announced:
+            self._announced.add(transport.destination)
+            plain = transport.endpoint.public_address.startswith("http://") and not transport.endpoint.loopback
+            self._progress.note(f"Sending text to {transport.destination}{', unencrypted' * plain}.")
+        return transport
+
+    @contextmanager
+    def rehearsing(self, instead: Callable[[str, Request], None]) -> Iterator[None]:
+        """Within this, a request that the cache lacks is not sent: it is handed to `instead`, and fails."""
+        self._instead = instead
+        try:
+            yield
+        finally:
+            self._instead = None
+
+    def fill_by_batch(self, requests: Mapping[str, Request]) -> None:
+        """Get these remote requests' replies into the cache, or else the reason into `batch_failures`."""
+        from harness.models.batches import Batches
+
+        async def fill(model: str) -> None:
+            transport = self._announce(model)
+            assert isinstance(transport, RemoteTransport)
+            own = {key: request for key, request in requests.items() if request.model == model}
+            batches = Batches(transport, own, self._cache, self._progress)
+            await batches.fill()
+            self.batch_failures |= batches.failures
+
+        self._batched.update(requests)
+        models = list(dict.fromkeys(request.model for request in requests.values()))
+        # Under a budget they take turns, since one model's batch may hold all of the money.
+        self._wait(self._each(fill, models, len(models) if self._policy.budget is None else 1))
+
     def map(self, work: Callable[[T], Awaitable[R]], inputs: Sequence[T]) -> list[R]:
         """Run `work`, which may await `chat`, on every input, several at a time. Results keep the inputs' order."""
+        return self._wait(self._each(work, inputs, self._policy.concurrency))
+
+    async def _each(self, work: Callable[[T], Awaitable[R]], inputs: Sequence[T], at_once: int) -> list[R]:
         results: dict[int, R] = {}
         queue = enumerate(inputs)
 
@@ -79,22 +145,45 @@ class Chat:
             for at, value in queue:
                 results[at] = await work(value)
 
-        async def run() -> None:
-            await asyncio.gather(*(worker() for _ in range(min(self._concurrency, len(inputs)))))
-
-        asyncio.run_coroutine_threadsafe(run(), self._loop).result()
+        workers = [asyncio.create_task(worker()) for _ in range(min(at_once, len(inputs)))]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for task in workers:  # After an error, such as a full disk, no more may be asked.
+                task.cancel()
         return [results[at] for at in range(len(inputs))]
 
-    def close(self) -> None:
-        async def wind_down() -> None:
-            pending = asyncio.all_tasks() - {asyncio.current_task()}
-            for task in pending:
-                task.cancel()
-            await asyncio.gather(*pending, return_exceptions=True)
-            for transport in self._transports.values():
-                await transport.close()
+    def _wait(self, work: Coroutine[Any, Any, R]) -> R:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
 
-        asyncio.run_coroutine_threadsafe(wind_down(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+    def close(self) -> None:
+        try:
+            self._wait(self._keep_what_is_paid_for())
+        finally:
+            self._wait(self._wind_down())
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    async def _keep_what_is_paid_for(self) -> None:
+        for retries in self._retries.values():
+            retries.stop("the run was stopped", quietly=True)
+        if self._retries and (asked := list(self._in_flight.values())):
+            if late := (await asyncio.wait(asked, timeout=0.2))[1]:
+                self._progress.note(f"Waiting up to {GRACE:.0f} s for replies on their way. Ctrl-C gives them up.")
+                await asyncio.wait(late, timeout=GRACE)
+            for task in asked:
+                if task.done():
+                    task.exception()  # No one is left to hear of it.
+
+    async def _wind_down(self) -> None:
+        pending = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in pending:
+            task.cancel()
+        await asyncio.gather(*pending, return_exceptions=True)
+        for transport in self._transports.values():
+            await transport.close()

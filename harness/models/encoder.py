@@ -1,22 +1,28 @@
 """Runs an encoder on texts, in batches of similar length."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from harness.models.device import Device
-from harness.models.loading import load_pretrained
+from harness.models.device import Device, smaller
+from harness.models.loading import load_pretrained, moved
 
 Tokens = list[int]
+Forward = Callable[[Any, dict[str, Any]], torch.Tensor]
 
 
 class Encoder:
     def __init__(self, auto_class: str, folder: Path, device: Device, max_tokens: int, **options: Any) -> None:
         self.tokenizer, model, self.missing = load_pretrained(auto_class, folder, dtype=torch.float32, **options)
-        self.model, self.device = model.to(device.name), device
+        self.model, self.device = moved(model, device.name), device
+        self.batch_tokens = device.batch_tokens
+        """Halved whenever memory runs out."""
+        self._copies = {device.places[0]: self.model}
         positions = getattr(model.config, "max_position_embeddings", None) or max_tokens
         # RoBERTa and its relatives start counting positions after the padding index.
         table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
@@ -47,7 +53,7 @@ class Encoder:
         start = 0
         while start < len(order):
             width = max(1, len(tokens[order[start]]))
-            chosen = order[start : start + min(most or len(order), max(1, self.device.batch_tokens // width))]
+            chosen = order[start : start + min(most or len(order), max(1, self.batch_tokens // width))]
             start += len(chosen)
             padding = [width - len(tokens[at]) for at in chosen]
             ids = [tokens[at] + [self.tokenizer.pad_token_id] * pad for at, pad in zip(chosen, padding, strict=True)]
@@ -60,22 +66,43 @@ class Encoder:
 
     def logits(self, tokens: Sequence[Tokens], most: int | None = None, exact: bool = False) -> torch.Tensor:
         """A classifier's logits. `exact` computes them in fp32 whatever the device's precision."""
-        return self._map(lambda inputs: self.model(**inputs).logits, tokens, most, exact)
+        return self._map(lambda model, inputs: model(**inputs).logits, tokens, most, exact)
 
     def embeddings(self, tokens: Sequence[Tokens]) -> torch.Tensor:
         """The mean of each text's last hidden states, at unit length."""
 
-        def pool(inputs: dict[str, Any]) -> torch.Tensor:
-            summed = (self.model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(dim=1)
+        def pool(model: Any, inputs: dict[str, Any]) -> torch.Tensor:
+            summed = (model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(dim=1)
             return torch.nn.functional.normalize(summed.float(), dim=-1)
 
         return self._map(pool, tokens, None, exact=False)
 
-    def _map(
-        self, forward: Callable[[dict[str, Any]], torch.Tensor], tokens: Sequence[Tokens], most: int | None, exact: bool
-    ) -> torch.Tensor:
+    def shrink(self, inputs: dict[str, Any], error: RuntimeError) -> None:
+        """After these inputs ran out of memory, make batches half their size. Any other error is raised again."""
+        rows, width = inputs["input_ids"].shape
+        self.batch_tokens = min(self.batch_tokens, smaller(rows, error) * width)
+
+    def _map(self, forward: Forward, tokens: Sequence[Tokens], most: int | None, exact: bool) -> torch.Tensor:
         rows: dict[int, torch.Tensor] = {}
-        with torch.no_grad(), self.precision(exact):
-            for chosen, inputs in self.batches(tokens, most):
-                rows.update(zip(chosen, forward(inputs).float().cpu(), strict=True))
+
+        def work(place: str, share: list[int]) -> None:
+            while share := [at for at in share if at not in rows]:
+                with torch.no_grad(), self.precision(exact):
+                    for chosen, inputs in self.batches([tokens[at] for at in share], most):
+                        try:
+                            found = forward(self._copies[place], {k: v.to(place) for k, v in inputs.items()})
+                        except RuntimeError as error:
+                            self.shrink(inputs, error)
+                            break
+                        rows.update(zip((share[at] for at in chosen), found.float().cpu(), strict=True))
+
+        places, everything = self.device.places, list(range(len(tokens)))
+        if len(places) == 1:
+            work(places[0], everything)
+        else:
+            for place in set(places) - set(self._copies):
+                self._copies[place] = moved(copy.deepcopy(self.model), place)
+            everything.sort(key=lambda at: len(tokens[at]))  # Dealt out by length, so that the shares are even.
+            with ThreadPoolExecutor(len(places)) as pool:
+                list(pool.map(work, places, (everything[at :: len(places)] for at in range(len(places)))))
         return torch.stack([rows[at] for at in range(len(tokens))])

@@ -1,8 +1,52 @@
-"""What a process has spent on requests, in US dollars."""
+"""What has been spent on requests, and what those in flight could still cost, in US dollars."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
+
+UNASKED = 5.0
+"""What a run may be estimated to cost without a budget or a yes."""
+
+
+def dollars(amount: float) -> str:
+    return f"USD {amount:,.2f}" if amount >= 0.1 or not amount else f"USD {amount:.2g}"
 
 
 @dataclass
 class Ledger:
     spent: float = 0
+    """By the servers' own token counts."""
+    doubtful: float = 0
+    """The most that requests may have cost whose reply was lost, or came without token counts."""
+    accepted: float = UNASKED
+    """The estimate that the user has said yes to."""
+    _holds: int = 0
+    _held: float = 0
+    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
+
+    def hold(self, amount: float, budget: float) -> bool:
+        """Set aside the most that a request can cost, if that fits in the budget. `settle` must follow."""
+        with self._lock:
+            if amount and amount + self._held > self.left(budget):
+                return False
+            self._holds, self._held = self._holds + 1, self._held + amount
+            return True
+
+    def settle(self, held: float | None, spent: float = 0, doubtful: float = 0) -> None:
+        with self._lock:
+            self.spent, self.doubtful = self.spent + spent, self.doubtful + doubtful
+            if held is not None:
+                self._holds -= 1
+                self._held = self._held - held if self._holds else 0
+
+    def left(self, budget: float) -> float:
+        return budget - self.spent - self.doubtful
+
+    @property
+    def idle(self) -> bool:
+        """Whether nothing is held, so that waiting will free no money."""
+        return not self._holds
+
+    @property
+    def overrun(self) -> bool:
+        """Hidden reasoning can make an estimate far too low, so a run without a budget has a limit too."""
+        return self.spent > 2 * self.accepted

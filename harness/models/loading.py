@@ -6,6 +6,14 @@ from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.telemetry import switch_off_telemetry
+from harness.models.device import smaller
+
+
+def moved(model: Any, place: str) -> Any:
+    try:
+        return model.to(place)
+    except RuntimeError as error:
+        smaller(1, error)  # There is nothing to make smaller, so it raises.
 
 
 def load_pretrained(auto_class: str, folder: Path, **options: Any) -> tuple[Any, Any, set[str]]:

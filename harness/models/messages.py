@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from harness.models.prices import Price
 
 Message = dict[str, str]
 Json = dict[str, Any]
@@ -10,7 +13,7 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """All of it is in the cache key, beside the transport's identity."""
+    """All of it but `fixed` is in the cache key, beside the transport's identity."""
 
     model: str
     """NAME/model."""
@@ -21,6 +24,8 @@ class Request:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """What we would like. One that a model refuses is left out, and that is recorded."""
     repeat: int = 0
+    fixed: int = 0
+    """How many characters, from the start of the first message, are the same for every item."""
 
 
 class Token(NamedTuple):
@@ -74,9 +79,37 @@ class Reply:
     @property
     def usage(self) -> tuple[int, int]:
         """Tokens read and written. Some providers count thinking only in the total."""
-        usage = self.body.get("usage") or {}
-        read = usage.get("prompt_tokens") or 0
-        return read, max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - read)
+        usage = self.body.get("usage")
+        read = _count(usage, "prompt_tokens")
+        return read, max(_count(usage, "completion_tokens"), _count(usage, "total_tokens") - read)
+
+    @property
+    def prompt_cache(self) -> tuple[int, int]:
+        """How many of the tokens read came from the provider's prompt cache, and how many went into it."""
+        usage, read = self.body.get("usage"), self.usage[0]
+        details = usage.get("prompt_tokens_details") if isinstance(usage, dict) else None
+        cached = min(read, _count(details, "cached_tokens"))
+        return cached, min(read - cached, _count(details, "cache_write_tokens"))
+
+    @property
+    def cost(self) -> float | None:
+        """In US dollars, as it was worked out when the reply came."""
+        return self.body.get("cost")
+
+    @property
+    def prompt_cut(self) -> bool:
+        """Whether the server read only part of the prompt, without saying so."""
+        return bool(self.body.get("prompt_cut"))
+
+    @property
+    def fits(self) -> float | None:
+        """For a prompt that was too long: the share of it that would fit, if the server's error showed that."""
+        return self.body.get("fits")
+
+
+def _count(counts: Any, name: str) -> int:
+    number = counts.get(name) if isinstance(counts, dict) else None
+    return int(number) if isinstance(number, int | float) and 0 <= number < 1e12 else 0
 
 
 def completion(text: str | None, finish: str, **choice: Any) -> Json:
@@ -93,6 +126,9 @@ class Transport(Protocol):
     """All but the request that can change an answer: the address and model, or the weights and precision."""
     destination: str | None
     """The host that gets the text, or None if it stays in this process."""
+
+    @property
+    def price(self) -> "Price | None": ...
 
     async def send(self, request: Request, key: str) -> Json: ...
 

@@ -1,153 +1,159 @@
-"""An OpenAI-compatible server as a transport. This is the only place where requests are retried."""
+"""An OpenAI-compatible server as a transport."""
 
-import asyncio
-import json
-import os
-import random
-import re
-from typing import Any
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
 
-from harness.core.progress import Progress
-from harness.models.messages import Json, Request, TransportError, completion
-from harness.models.providers import find_endpoint, variable
+from harness.models.connection import Answer, Connection
+from harness.models.faults import FaultError
+from harness.models.messages import Json, Reply, Request, TransportError
+from harness.models.pacing import Pacer
+from harness.models.policy import Policy
+from harness.models.prices import Price
+from harness.models.providers import Endpoint, variable
+from harness.models.purse import Hold, OutOfMoneyError, Purse
+from harness.models.retries import Retries
+from harness.models.sizes import likely_read, was_cut
+from harness.models.wire import named_in, optional_parts, outcome_of, request_body, stored_form
 
-TIMEOUT = 600.0
-_GIVE_UP_AFTER = 32  # Requests in a row that fail for good, before the rest are not tried.
-_TOO_LONG = re.compile(
-    r"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long|input token count", re.I
-)
-_ON_THE_WIRE = {"logprobs": "logprobs", "schema": "response_format|json_schema", "temperature": "temperature"}
+_GIVE_UP_AFTER = 16  # Requests in a row that fail for good, before the rest are not tried.
+MOST_ROOM = 131_072
 
 
-class _RetryError(TransportError):
-    def __init__(self, message: str, wait: float | None = None, unreachable: bool = False) -> None:
-        super().__init__(message)
-        self.wait, self.unreachable = wait, unreachable
+@dataclass
+class _Lane:
+    """What has been learned of requests with the same settings. A model may take a temperature at one effort only."""
+
+    refused: set[str] = field(default_factory=set)
+    failures_in_a_row: int = 0
+    closed: str | None = None
 
 
 class RemoteTransport:
-    def __init__(self, provider: str, model: str, attempts: int, progress: Progress) -> None:
-        self._endpoint, self._model, self._attempts, self._progress = find_endpoint(provider), model, attempts, progress
-        self.identity: Json = {"address": self._endpoint.public_address, "model": model}
-        self.destination: str | None = self._endpoint.host
-        self._client: Any = None
-        self._refused = set(self._endpoint.provider.refuses)
-        self._stopped: str | None = None
-        self._answers = self._failures_in_a_row = 0
+    def __init__(self, endpoint: Endpoint, model: str, policy: Policy, retries: Retries) -> None:
+        self.endpoint, self.model, self.retries = endpoint, model, retries
+        self.identity: Json = {"address": endpoint.public_address, "model": model}
+        self.destination: str | None = endpoint.host
+        self.connection, self.purse = Connection(endpoint, policy.timeout), Purse(endpoint, model, policy)
+        self._pacer = Pacer(policy.concurrency, self._pausing)
+        self._lanes: dict[str, _Lane] = defaultdict(_Lane)
+        retries.on_stop.append(self._pacer.open)
+
+    @property
+    def price(self) -> Price | None:
+        return self.purse.price
+
+    @property
+    def missing_key(self) -> str | None:
+        name = self.endpoint.name
+        return f"'{name}' needs a key. Set {variable(name, 'API_KEY')}." if self.endpoint.lacks_key else None
 
     async def send(self, request: Request, key: str) -> Json:
-        answers_before = self._answers
-        for attempt in range(1, self._attempts + 1):
-            if self._stopped:
-                raise TransportError(self._stopped)
-            try:
-                body = await self._attempt(request)
-            except TransportError as error:
-                failure = error
-                if not isinstance(error, _RetryError) or attempt == self._attempts:
-                    break
-                backoff = min(0.25 * 2 ** (attempt - 1), 30) * random.uniform(0.75, 1)
-                await asyncio.sleep(min(max(error.wait or 0, backoff), 120))
+        lane = self._lane(request)
+        try:
+            body = await self._with_room(request)
+        except OutOfMoneyError as error:
+            lane.closed = lane.closed or str(error)
+            raise
+        except FaultError as fault:
+            lane.failures_in_a_row += 1
+            if lane.failures_in_a_row >= _GIVE_UP_AFTER:
+                lane.closed = lane.closed or str(fault)
+            raise TransportError(self.explain(request, fault)) from None
+        lane.failures_in_a_row = 0
+        return body
+
+    async def _with_room(self, request: Request) -> Json:
+        """A budget needs a cap on each reply. An outcome that only the cap brought about is no answer."""
+        wanted, lowered = self.purse.first_cap(request), False
+        while True:
+            body, cap = await self.retries.run(partial(self._attempt, request, wanted))
+            if body is None:
+                continue
+            if cap and cap > 64 and Reply("", body).finish == "too_long":  # Some servers count the cap as context.
+                wanted, lowered = cap // 8, True
+            elif cap and hit_cap(body, cap):
+                if lowered or cap >= MOST_ROOM:
+                    raise TransportError(f"the reply outgrew the {cap:,} tokens allowed it. Set max_tokens.")
+                if cap < wanted:
+                    raise OutOfMoneyError(self.purse.exhausted)
+                wanted = 4 * cap
             else:
-                self._answers, self._failures_in_a_row = self._answers + 1, 0
+                self.purse.room = max(self.purse.room, 2 * Reply("", body).usage[1]) if cap else self.purse.room
                 return body
-        self._failures_in_a_row += 1
-        dead = isinstance(failure, _RetryError) and failure.unreachable and self._answers == answers_before
-        if dead or self._failures_in_a_row >= _GIVE_UP_AFTER:
-            self._stopped = self._stopped or str(failure)
-        raise TransportError(str(failure))
 
-    async def _attempt(self, request: Request) -> Json:
-        import openai
-
-        optional = {*request.defaults, *(["schema"] if request.schema else [])}
-        omitted = optional & self._refused
+    async def _attempt(self, request: Request, cap: int) -> tuple[Json | None, int | None]:
+        """The reply, or None to ask again without something that was refused; and the cap that it had."""
+        self._check(request)
+        hold, body, billed = await self.purse.hold(request, cap), None, False
         try:
-            text = await self._connect().post("/chat/completions", cast_to=str, body=self._body(request, omitted))
-        except openai.APIConnectionError as error:
-            raise _RetryError(f"no answer from {self.destination} ({error.message})", unreachable=True) from None
-        except openai.APIStatusError as error:
-            said = self._without_key(error.response.text)
-            if error.status_code in (400, 413, 422):
-                if _TOO_LONG.search(said) or "content_filter" in said:
-                    return completion(None, "too_long" if _TOO_LONG.search(said) else "content_filter")
-                if named := {name for name in optional - omitted if re.search(_ON_THE_WIRE[name], said)}:
-                    self._refused |= named
-                    return await self._attempt(request)
-            raise self._failure(error.status_code, said, error.response.headers.get("retry-after")) from None
-        return self._checked(self._without_key(text)) | ({"omitted": sorted(omitted)} if omitted else {})
+            place, answer = await self._pacer.enter(likely_read(request)), None
+            try:
+                self._check(request)
+                omitted = self.omitted(request)
+                answer = await self.connection.call("post", "/chat/completions", body=self.body(request, hold))
+            finally:
+                self._pacer.leave(place, answer.status if answer else None, answer.headers if answer else {})
+            body = self.read(request, omitted, answer)
+            return body, hold.cap
+        except FaultError as fault:
+            billed = fault.kind == "lost" or (answer is None and fault.kind == "rejected")
+            raise
+        finally:
+            self.purse.settle(hold, body, billed)
 
-    def _body(self, request: Request, omitted: set[str]) -> Json:
-        provider = self._endpoint.provider
-        body = {"model": self._model, "messages": request.messages, **provider.always, **request.settings}
-        body |= {name: value for name, value in request.defaults.items() if name not in omitted}
-        if "max_tokens" in body:
-            body[provider.length_setting] = body.pop("max_tokens")
-        if body.get("logprobs"):
-            body["top_logprobs"] = 5
-        if request.schema and "schema" not in omitted:
-            described = {"name": "reply", "strict": True, "schema": request.schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": described}
-        return body
+    def omitted(self, request: Request) -> set[str]:
+        always = {*request.settings, *request.defaults} & set(self.endpoint.provider.refuses)
+        return always | (optional_parts(request) & self._lane(request).refused)
 
-    def _failure(self, status: int, said: str, retry_after: str | None) -> TransportError:
-        message = f"{self.destination} answered {status}: {' '.join(said.split())[:300]}"
-        if status in (401, 403, 404) or "insufficient_quota" in said:
-            name = self._endpoint.name
-            self._stopped = (
-                f"{message} Check the model's name, {variable(name, 'API_KEY')} and {variable(name, 'BASE_URL')}."
-            )
-            return TransportError(self._stopped)
-        if status in (408, 409, 429) or status >= 500:
-            wait = float(retry_after) if re.fullmatch(r"\d+(\.\d+)?", retry_after or "") and retry_after else None
-            return _RetryError(message, wait)
-        return TransportError(message)
+    def body(self, request: Request, hold: Hold) -> Json:
+        return request_body(self.endpoint.provider, self.model, request, self.omitted(request), hold.cap)
 
-    def _checked(self, text: str) -> Json:
-        """The completion, with its log-probabilities in a compact form. Servers also send errors with status 200."""
+    def read(self, request: Request, omitted: set[str], answer: Answer) -> Json | None:
+        """The body to store, or None if a default was refused and will be left out from now on. Raises FaultError."""
         try:
-            body: Json = json.loads(text)
-            choice = body["choices"][0]
-            if body.get("error") or choice.get("error") or choice.get("finish_reason") == "error":
-                raise KeyError("error")
-            choice["message"].get("content")
-            choice["tokens"] = [
-                (
-                    token["token"],
-                    token["logprob"],
-                    [(t["token"], t["logprob"]) for t in token.get("top_logprobs") or []],
-                )
-                for token in (choice.pop("logprobs", None) or {}).get("content") or []
-            ]
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise _RetryError(f"{self.destination} sent no completion: {' '.join(text.split())[:300]}") from None
-        return body
+            body = stored_form(self.endpoint.host, self.connection.text_of(answer))
+        except FaultError as fault:
+            if (outcome := outcome_of(fault)) is None:
+                named = named_in(fault.said, optional_parts(request) - omitted)
+                if fault.kind != "rejected" or not named:
+                    raise
+                self._lane(request).refused |= named
+                return None
+            body = outcome
+        notes = {"omitted": sorted(omitted), "prompt_cut": was_cut(request, Reply("", body).usage[0])}
+        return body | {"asked": f"{self.endpoint.name}/{self.model}"} | {k: v for k, v in notes.items() if v}
 
-    def _without_key(self, text: str) -> str:
-        # A short placeholder such as "none" or "x" is no secret, and replacing it would damage the reply.
-        return text.replace(self._endpoint.key, "[key]") if len(self._endpoint.key) >= 12 else text
+    def explain(self, request: Request, fault: FaultError) -> str:
+        """The reason that an item failed. If it holds for every request like this one, they are not sent."""
+        if fault.kind == "model":
+            remedy = f"Check the model's name, and {variable(self.endpoint.name, 'BASE_URL')}."
+        elif fault.kind == "rejected" and (named := named_in(fault.said, request.settings)):
+            remedy = f"The model refuses the card's {' and '.join(sorted(named))}. Change or remove that."
+        else:
+            return str(fault)
+        lane = self._lane(request)
+        lane.closed = lane.closed or f"{fault} {remedy}"
+        return lane.closed
 
-    def _connect(self) -> Any:
-        if self._client is None:
-            import openai
+    def _lane(self, request: Request) -> _Lane:
+        settings = [(name, name == "seed" or value) for name, value in request.settings.items()]
+        return self._lanes[repr((settings, request.schema))]
 
-            # The client adds headers from OPENAI_* variables, which are meant for OpenAI alone.
-            custom = [
-                line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
-            ]
-            private = [] if self._endpoint.name == "openai" else ["OpenAI-Organization", "OpenAI-Project", *custom]
-            headers: dict[str, Any] = dict.fromkeys(filter(None, private), openai.Omit())
-            key = self._endpoint.key or "none"
-            self._client = openai.AsyncOpenAI(
-                base_url=self._endpoint.address,
-                api_key=key,
-                max_retries=0,
-                timeout=openai.Timeout(TIMEOUT, connect=10),
-                default_headers=headers | {"Authorization": f"Bearer {key}"},
-                http_client=openai.DefaultAioHttpClient(follow_redirects=False),
-            )
-        return self._client
+    def _check(self, request: Request) -> None:
+        self.retries.check()
+        if reason := self.missing_key or self._lane(request).closed:
+            raise TransportError(reason)
+
+    def _pausing(self, wait: float) -> None:
+        if wait >= 2:
+            self.retries.note(f"Waiting {wait:.0f} s for the rate limit at {self.destination}.")
 
     async def close(self) -> None:
-        if self._client is not None:
-            await self._client.close()
+        await self.connection.close()
+
+
+def hit_cap(body: Json, cap: int) -> bool:
+    """A reply that stopped well short of the cap met a limit of the model's own."""
+    reply = Reply("", body)
+    return reply.finish == "length" and not 0 < reply.usage[1] < 0.9 * cap

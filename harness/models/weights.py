@@ -9,6 +9,7 @@ from typing import Any
 from harness.core.cache import Cache
 from harness.core.errors import InputError, UnavailableError
 from harness.core.files import digest, file_digest
+from harness.core.network import is_offline, require_network
 from harness.core.telemetry import switch_off_telemetry
 
 HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
@@ -63,7 +64,8 @@ def _download(name: str, revision: str | None) -> Path:
         # Older models, BioLinkBERT among them, are published only in PyTorch's own format.
         for pattern in ("model*.safetensors", "pytorch_model*.bin"):
             wanted = [*_SMALL_FILES, pattern]
-            folder = Path(snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns="*/*"))
+            how: dict[str, Any] = {"revision": revision, "ignore_patterns": "*/*", "local_files_only": is_offline()}
+            folder = Path(snapshot_download(name, allow_patterns=wanted, **how))
             if any(folder.glob(pattern)):
                 return folder
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.HFValidationError):
@@ -72,5 +74,7 @@ def _download(name: str, revision: str | None) -> Path:
             f"{f' at revision {revision}' if revision else ''}. Check the name; a gated model needs `hf auth login`."
         ) from None
     except (OSError, errors.HfHubHTTPError) as error:
+        require_network(f"The model {name}")
         raise UnavailableError(f"Could not download the model {name}: {str(error).splitlines()[0]}") from None
+    require_network(f"The model {name}")
     raise InputError(f"The model '{name}' has no weights that transformers can load.")

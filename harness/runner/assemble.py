@@ -73,7 +73,7 @@ def _system(execution: Execution, name: str, outputs: Sequence[Output], marked: 
         usage=usage if usage.requests else None,
         seconds=round(execution.seconds[name], 3),
     )
-    result.warnings = list(wording.about_a_system(system, result, outputs, marked))
+    result.warnings = list(wording.about_a_system(system, result, outputs, marked, card.restricted))
     return result
 
 

@@ -12,15 +12,16 @@ from typing import Any
 
 from harness.card.model import Card
 from harness.core.cache import Cache, fitted_folder
-from harness.core.errors import InputError, Problem, count
+from harness.core.errors import InputError, Problem, UnavailableError, count
 from harness.core.files import digest
 from harness.core.items import Labelled, Output
 from harness.core.labels import POSITIVE
+from harness.core.network import offline
 from harness.core.progress import Progress
 from harness.core.result import Fitted
 from harness.data.dataset import Dataset, Partition
 from harness.models.chat import Chat
-from harness.runner.plan import Fit, Plan, Predict, Tune
+from harness.runner.plan import Fit, Job, Plan, Predict, Tune
 from harness.runner.settle import cut_at, settle_repeats
 from harness.systems.base import Artefact
 from harness.systems.context import Context
@@ -32,6 +33,7 @@ BATCH = 2000
 class Execution:
     def __init__(self, card: Card, data: Dataset, plan: Plan, cache: Cache, chat: Chat, progress: Progress) -> None:
         self.card, self.data, self.plan, self.cache, self._progress = card, data, plan, cache, progress
+        self.chat = chat
         definitions = {
             label if data.task.binary else data.task.match(label) or label: text
             for label, text in card.definitions.items()
@@ -48,32 +50,44 @@ class Execution:
         self._tuned: dict[tuple[str, int | None], Fitted] = {}
         self._untuned: dict[tuple[str, int | None], str] = {}
         """Why a threshold could not be fitted."""
+        self._done: set[Job] = set()
 
-    def preflight(self) -> None:
-        """Find every system's mistakes before any of them trains or spends."""
+    def preflight(self, downloading: bool = True) -> None:
+        """Find every system's mistakes before any of them trains or spends.
+
+        Without `downloading`, a system whose files are not here yet is passed over, and has no provenance.
+        """
         problems: list[Problem] = []
         for name, context in self.contexts.items():
             jobs = [job for job in self.plan.jobs if job.system == name]
             try:
-                with self._working_on(name):
+                with self._working_on(name), offline(not downloading):
                     for job in jobs:
                         self._check_items(job)
                     splits: set[str] = {job.split for job in jobs if isinstance(job, Predict)}
                     self.provenance[name] = self.card.systems[name].preflight(self.data, splits, context)
             except InputError as error:
                 problems += error.problems
+            except UnavailableError:
+                if downloading:
+                    raise
         if problems:
             raise InputError(*problems)
 
     def run(self) -> None:
         for job in self.plan.jobs:
-            with self._working_on(job.system):
-                if isinstance(job, Fit):
-                    self._artefacts[job] = self._fit(job)
-                elif isinstance(job, Predict):
-                    self._outputs[job] = self._predict(job)
-                else:
-                    self._tune(job)
+            if job not in self._done:
+                self._run_job(job)
+
+    def _run_job(self, job: Job) -> None:
+        with self._working_on(job.system):
+            if isinstance(job, Fit):
+                self._artefacts[job] = self._fit(job)
+            elif isinstance(job, Predict):
+                self._outputs[job] = self._predict(job)
+            else:
+                self._tune(job)
+        self._done.add(job)
 
     def outputs(self, name: str) -> list[Output]:
         """A system's outputs on the test items."""
@@ -95,7 +109,7 @@ class Execution:
     def system_hash(self, name: str) -> str:
         """Of all that can change a system's outputs, other than the data."""
         system = self.card.systems[name]
-        deciding = system.model_dump(mode="json", include={"threshold", "combine"}, exclude_defaults=True)
+        deciding = system.model_dump(mode="json", include={"threshold", "combine", "too_long"}, exclude_defaults=True)
         return digest(self._identity(name), deciding, [self.system_hash(other) for other in system.upstream])
 
     def _identity(self, name: str) -> str:
@@ -153,7 +167,6 @@ class Execution:
             )
 
     def _fit(self, job: Fit) -> Artefact:
-        system, context = self.card.systems[job.system], self.contexts[job.system]
         # In an order that depends on content alone, so that sorting the file does not change the model.
         train, validation = (
             sorted(self._as_read_by(job.system, part), key=lambda e: digest(e.item.text, e.gold))
@@ -161,23 +174,31 @@ class Execution:
         )
         contents = [[digest(e.item.text, e.gold) for e in part] for part in (train, validation)]
         key = digest("fit", self._identity(job.system), self.data.task.classes, contents)
-
-        def build(folder: Path) -> None:
-            self._progress.note(f"Fitting {job.system}{_in_fold(job.fold)} on {count(len(train), 'item')}.")
-            (folder / "fit.json").write_text(json.dumps(system.fit(train, validation, folder, context)))
-
-        folder = fitted_folder(key, build)
+        folder = fitted_folder(key, partial(self._build, job, train, validation))
         return Artefact(key, folder, json.loads((folder / "fit.json").read_text()))
+
+    def _build(self, job: Fit, train: Sequence[Labelled], validation: Sequence[Labelled], folder: Path) -> None:
+        self._progress.note(f"Fitting {job.system}{_in_fold(job.fold)} on {count(len(train), 'item')}.")
+        details = self.card.systems[job.system].fit(train, validation, folder, self.contexts[job.system])
+        (folder / "fit.json").write_text(json.dumps(details))
+
+    def _blocked(self, job: Predict) -> str | None:
+        """Why its outputs could not be used, so that they are not worth asking for."""
+        return self._untuned.get((job.system, job.fold)) if job.split == "test" else None
+
+    def _shown(self, job: Predict, other: Predict) -> list[Output]:
+        """What a job is shown of one that it reads."""
+        return self._decided(other)
 
     def _predict(self, job: Predict) -> list[Output]:
         system, context = self.card.systems[job.system], self.contexts[job.system]
         items = [example.item for example in self._as_read_by(job.system, self._examples(job))]
-        if job.split == "test" and (reason := self._untuned.get((job.system, job.fold))):
+        if reason := self._blocked(job):
             return [Output(item.id, "failed", fold=job.fold, reason=reason) for item in items]
         artefact = replace(self._artefacts[job.fit] if job.fit else Artefact(), threshold=self._threshold(job))
         upstream: dict[str, dict[str, list[Output]]] = {other.system: defaultdict(list) for other in job.upstream}
         for other in job.upstream:
-            for output in self._decided(other):
+            for output in self._shown(job, other):
                 upstream[other.system][output.item].append(output)
 
         self._progress.start(f"{job.system}: {job.split}{_in_fold(job.fold)}", len(items))

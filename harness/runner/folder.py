@@ -6,6 +6,7 @@ pieces that, joined by the text that the system read, make its content.
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,12 +15,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from filelock import BaseFileLock, FileLock
 from pydantic import ValidationError
 
 from harness.card.model import RUN_FILES
 from harness.core.cache import Cache
 from harness.core.errors import InputError, suggest
-from harness.core.files import file_digest, private_folder, writing
+from harness.core.files import digest, file_digest, home, private_folder, writing
 from harness.core.items import Output
 from harness.core.result import FORMAT, Result
 from harness.data.dataset import Dataset
@@ -27,6 +29,7 @@ from harness.models.messages import Reply
 from harness.runner.scoring import Gold, Key, Marked
 
 RESULT, ITEMS, OUTPUTS, PROMPTS = "result.json", "items.jsonl", "outputs.jsonl", "prompts.jsonl"
+_READY = ".ready"  # A whole run, part of which has yet to be moved into place.
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,9 @@ class RunFolder:
     @classmethod
     def open(cls, path: str | Path) -> "RunFolder":
         file = Path(path) / RESULT
+        if (Path(path) / _READY).is_dir():
+            with _lock(Path(path)):
+                _move_in(Path(path))
         try:
             stored = json.loads(file.read_bytes())
             if stored["format"] > FORMAT:
@@ -112,6 +118,30 @@ def write_run(
     folder: Path, result: Result, data: Dataset, outputs: Mapping[str, Sequence[Output]], cache: Cache
 ) -> None:
     """Write the run, and set `result.folder` to where it went: an incomplete run never replaces a complete one."""
+    with _lock(folder):
+        _write_run(folder, result, data, outputs, cache)
+
+
+def _lock(folder: Path) -> BaseFileLock:
+    return FileLock(home("locks") / digest(str(folder.resolve())), mode=0o600, is_singleton=True)
+
+
+def _move_in(folder: Path) -> None:
+    """The last step of writing a run. If the writer was killed during it, the next reader finishes it."""
+    ready = folder / _READY
+    files = sorted((path for path in ready.rglob("*") if not path.is_dir()), key=lambda path: path.name == RESULT)
+    targets = [folder / file.relative_to(ready) for file in files]
+    if any(path.is_symlink() for path in {ready, *files, *(target.parent for target in targets)} - {folder}):
+        raise InputError.at(ready, None, "would be moved by way of a link. Remove the link, or choose another --out.")
+    for file, target in zip(files, targets, strict=True):
+        private_folder(target.parent)
+        file.replace(target)
+    shutil.rmtree(ready, ignore_errors=True)
+
+
+def _write_run(
+    folder: Path, result: Result, data: Dataset, outputs: Mapping[str, Sequence[Output]], cache: Cache
+) -> None:
     earlier = _stored(folder)
     if earlier and earlier.complete and not result.complete:
         folder = folder.resolve().with_name(f"{folder.resolve().name}.incomplete")
@@ -123,17 +153,18 @@ def write_run(
         files[f"{name}/{OUTPUTS}"] = _output_rows(own, prompts, cache)
         if prompts:
             files[f"{name}/{PROMPTS}"] = ({"messages": json.loads(prompt)} for prompt in prompts)
+    for left in folder.glob(".partial-run-*"):  # From a writer that was killed.
+        shutil.rmtree(left, ignore_errors=True)
     # Everything is written aside first, so that a full disk leaves the earlier run as it was.
-    with tempfile.TemporaryDirectory(dir=private_folder(folder), prefix=".partial-") as aside:
+    with tempfile.TemporaryDirectory(dir=private_folder(folder), prefix=".partial-run-") as aside:
         for name, rows in files.items():
             with writing(private_folder((Path(aside) / name).parent) / Path(name).name) as file:
                 file.writelines(json.dumps(row) + "\n" for row in rows)
         result.files = {name: file_digest(Path(aside) / name) for name in files}
         with writing(Path(aside) / RESULT) as file:
             file.write(result.model_dump_json(indent=1, exclude={"folder"}) + "\n")
-        for name in (RESULT, *files):
-            private_folder((folder / name).parent)
-            (Path(aside) / name).replace(folder / name)
+        Path(aside).rename(folder / _READY)
+    _move_in(folder)
     for name in set(earlier.files if earlier else ()) - set(files):
         if (stale := folder / name).name in (OUTPUTS, PROMPTS) and stale.resolve().parent.parent == folder.resolve():
             stale.unlink(missing_ok=True)

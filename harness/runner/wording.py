@@ -16,6 +16,11 @@ FEW = 100
 """Test items in the rarer class below which only large differences can show."""
 FLAGS = {
     "cut": "the text was cut to fit the model",
+    "fallback": "the text was too long, so the fallback columns were read instead",
+    "server-cut": (
+        "the server counted far fewer tokens than were sent, so it cut the prompt and may have lost the instructions. "
+        "Set too_long, or give the server a longer context and run `harness cache prune --too-long`"
+    ),
     "empty": "the text that it reads is empty",
     "unrated": "the reply does not rate every criterion",
 }
@@ -64,7 +69,7 @@ def about_the_run(data: Dataset, systems: Mapping[str, SystemResult], pairs: Seq
 
 
 def about_a_system(
-    system: System, result: SystemResult, outputs: Sequence[Output], marked: Marked | None
+    system: System, result: SystemResult, outputs: Sequence[Output], marked: Marked | None, restricted: bool = False
 ) -> Iterator[str]:
     def share(number: int) -> str:
         return f"{number:,} of {len(outputs):,} answers ({number / len(outputs):.1%})"
@@ -73,12 +78,16 @@ def about_a_system(
         if status != "ok":
             reason = Counter(output.reason for output in outputs if output.status == status).most_common(1)[0][0]
             fate = "could not be had" if status == "failed" else f"are {status} and count as wrong"
+            if restricted:  # A model's or a server's words may quote a document, and warnings get shared.
+                reason = _unquoted(status, reason or "")
             yield f"{share(number)} {fate}; most often: {reason}"
     for flag, number in result.flags.items():
         yield f"for {share(number)}, {FLAGS.get(flag, flag)}."
     yield from system.notices(result.details)
     if result.usage and result.usage.omitted:
         yield f"the model does not accept {_listed(result.usage.omitted, 'or')}, so requests went without."
+    if result.usage and (broken := result.usage.off_schema):
+        yield f"the server is ignoring the reply's schema: {broken:,} of {result.usage.requests:,} replies break it."
     if result.usage and len(result.usage.answered_by) > 1:
         yield f"more than one version of the model answered: {some(result.usage.answered_by)}."
     if marked is None:
@@ -90,6 +99,13 @@ def about_a_system(
     elif chance.low is not None and chance.low <= 0:
         yield "not shown to be better than chance."
     yield from _about_threshold(system, result)
+
+
+def _unquoted(status: str, reason: str) -> str:
+    ours, quotes, _ = reason.partition(": ")
+    if status == "failed":
+        return ours + " (see outputs.jsonl)." * bool(quotes)
+    return reason if status in ("too-long", "cut-off") and not quotes else "see outputs.jsonl."
 
 
 def _about_threshold(system: System, result: SystemResult) -> Iterator[str]:

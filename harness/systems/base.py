@@ -46,8 +46,8 @@ class Artefact:
 class System(Settings, ABC):
     VERSION: ClassVar[int] = 1
     """Raise it when a change to the code changes the outputs, so that the cache is not reused."""
-    AFTERWARDS: ClassVar[set[str]] = {"optional", "description", "threshold", "combine"}
-    """Settings that change neither `fit` nor `predict`."""
+    AFTERWARDS: ClassVar[set[str]] = {"optional", "description", "threshold", "combine", "too_long"}
+    """Settings that change nothing that `fit` or `predict` stores."""
 
     kind: str
     description: str | None = None
@@ -70,6 +70,11 @@ class System(Settings, ABC):
     @property
     def trains(self) -> bool:
         """Whether it has a `fit`."""
+        return False
+
+    @property
+    def asks(self) -> bool:
+        """Whether it asks a chat model. If so, it is run once beforehand, with nothing sent, to count the cost."""
         return False
 
     @property

@@ -115,7 +115,8 @@ class Baseline(System):
             rows = context.scratch["encoder"].embeddings(tokens).numpy().astype("<f4")
             return [(base64.b64encode(row.tobytes()).decode(), was_cut) for row, was_cut in zip(rows, cut, strict=True)]
 
-        stored = context.remembered(("embedding", weights.revision, self.max_tokens, device.precision), texts, compute)
+        under = ("embedding", weights.revision, self.max_tokens, device.precision)
+        stored = context.remembered(under, texts, compute, device.chunk)
         vectors = [np.frombuffer(base64.b64decode(packed), "<f4") for packed, _ in stored]
         return np.array(vectors, dtype=float), [was_cut for _, was_cut in stored]
 

@@ -8,12 +8,17 @@ from harness.core.cache import Cache
 from harness.core.files import digest
 from harness.core.items import Item
 from harness.core.labels import Task
-from harness.core.progress import Progress
+from harness.core.progress import Progress, printable
 from harness.core.result import Usage
 from harness.models.chat import Chat
 from harness.models.messages import Reply, Request
+from harness.systems.conformance import breaks
 
 _CHUNK = 64  # Texts computed between saves and progress reports.
+
+
+class NotCachedError(Exception):
+    """A rehearsal has come to work that it must not do."""
 
 
 @dataclass
@@ -32,21 +37,30 @@ class Context:
     scratch: dict[str, Any] = field(default_factory=dict)
     """The system's own, until the job ends. Loaded models go here."""
     usage: Usage = field(default_factory=Usage)
-    _counted: set[str] = field(default_factory=set)
+    counted: set[str] = field(default_factory=set)
+    rehearsal: bool = False
+    """Nothing slow may be done: `remembered` raises NotCachedError instead."""
 
     async def ask(self, request: Request) -> Reply:
         """`chat`, with the reply counted once in the system's usage."""
         reply, usage = await self.chat.chat(request), self.usage
-        if reply.key not in self._counted:
-            self._counted.add(reply.key)
-            read, written = reply.usage
+        if reply.key not in self.counted:
+            self.counted.add(reply.key)
+            (read, written), remote = reply.usage, self.chat.transport(request.model).destination
+            cost, so_far = reply.cost if remote else 0, usage.cost if usage.requests else 0
+            usage.cost = None if cost is None or so_far is None else so_far + cost
             usage.requests += 1
             usage.cached += reply.cached
             usage.input_tokens += read
             usage.output_tokens += written
-            usage.omitted = sorted({*usage.omitted, *reply.omitted})
-            if version := reply.body.get("model"):
-                usage.answered_by[str(version)] = usage.answered_by.get(str(version), 0) + 1
+            if cached := reply.prompt_cache[0]:
+                usage.cached_input_tokens += cached
+            if reply.omitted:
+                usage.omitted = sorted({*usage.omitted, *reply.omitted})
+            if remote and request.schema and "schema" not in reply.omitted and breaks(reply, request.schema):
+                usage.off_schema += 1
+            if version := printable(str(reply.body.get("model") or ""))[:200]:
+                usage.answered_by[version] = usage.answered_by.get(version, 0) + 1
         return reply
 
     def remembered(
@@ -57,6 +71,8 @@ class Context:
         keys = {text: digest(identity, text) for text in texts}
         values = {text: self.cache.get(key) for text, key in keys.items()}
         missing = sorted((text for text, value in values.items() if value is None), key=lambda text: (len(text), text))
+        if missing and self.rehearsal:
+            raise NotCachedError
         self.progress.advance(len(texts) - len(missing))
         for start in range(0, len(missing), chunk):
             some = missing[start : start + chunk]

@@ -1,6 +1,7 @@
 """A Hugging Face sequence classifier, used as it is or fine-tuned."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -19,6 +20,7 @@ from harness.models.recipe import Recipe
 from harness.systems.base import Artefact, System, Upstream
 from harness.systems.context import Context
 from harness.systems.model_name import HubModel
+from harness.systems.too_long import Fallback, TooLong, fallback_problems
 
 NEAR = 0.02
 """bf16 moves a probability by less than this. Closer calls are computed again in fp32, so that labels match."""
@@ -31,7 +33,9 @@ class Encoder(System):
     model: HubModel
     """A Hub name, optionally with @COMMIT, or a folder."""
     max_tokens: int = Field(512, ge=8)
-    """Longer texts are cut, and counted. The model's own limit applies if it is lower."""
+    """The model's own limit applies if it is lower."""
+    too_long: TooLong = "cut"
+    """What to do with a longer text when predicting: cut it, fail the item, or {fallback: COLUMNS}. Training cuts."""
     train: Recipe | None = None
     """Without it, the model is used as it is."""
     labels: dict[Text, Text] = {}
@@ -50,6 +54,7 @@ class Encoder(System):
 
     def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
         yield from super().problems(dataset)
+        yield from fallback_problems(self.too_long, [*dataset.text, *dataset.fields, *(self.input or [])])
         if self.train and self.labels:
             yield Problem("fine-tuning makes a new head, so there is nothing to map. Remove it.", key=("labels",))
 
@@ -74,6 +79,19 @@ class Encoder(System):
         return finetune(job, parts[0], parts[1], folder, context.progress)
 
     def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        outputs = self._classify(artefact, batch, context)
+        if isinstance(self.too_long, Fallback):
+            others = {at: self.too_long.of(item) for at, item in enumerate(batch) if "cut" in outputs[at].flags}
+            shorter = {at: item for at, item in others.items() if item}
+            context.progress.advance(-len(shorter))
+            for at, output in zip(shorter, self._classify(artefact, list(shorter.values()), context), strict=True):
+                outputs[at] = replace(output, flags=[*output.flags, "fallback"])
+        if self.too_long == "cut":
+            return outputs
+        reason = "the text is longer than the model reads"
+        return [Output(o.item, "too-long", reason=reason) if "cut" in o.flags else o for o in outputs]
+
+    def _classify(self, artefact: Artefact, batch: Sequence[Item], context: Context) -> list[Output]:
         task, device, base = context.task, pick_device(self.precision), self.model.weights(context.cache)
         folder, identity = (artefact.folder, artefact.hash) if self.train else (base.folder, base.revision)
         to_classes = np.eye(len(task.classes))[slice(None) if self.train else self._classes_of(base.config, task)]
@@ -86,7 +104,7 @@ class Encoder(System):
 
             under = ("logits", identity, self.max_tokens, "fp32" if exact else device.precision)
             outputs = []
-            stored = context.remembered(under, [item.text for item in items], compute)
+            stored = context.remembered(under, [item.text for item in items], compute, device.chunk)
             for item, (logits, cut) in zip(items, stored, strict=True):
                 outputs.append(most_probable(item, task, np.minimum(_softmax(logits) @ to_classes, 1).tolist()))
                 outputs[-1].flags += ["cut"] * cut

@@ -2,6 +2,9 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,13 +17,14 @@ from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
 from harness.data.splitting import lot
 from harness.models.chat import LOCAL
-from harness.models.messages import Request, TransportError
+from harness.models.messages import Reply, Request, TransportError
 from harness.systems.base import Artefact, System, SystemName, Upstream, repeats_of
 from harness.systems.context import Context
 from harness.systems.criteria import CriteriaFile, Undetermined, summarise_ratings
 from harness.systems.model_name import ModelName, as_written, find_model
 from harness.systems.prompt import Prompt, PromptFile, bundled_prompt
 from harness.systems.reply_form import ReplyForm
+from harness.systems.too_long import Fallback, TooLong, ask_to_fit, fallback_problems
 
 
 def _find_chat_model(written: Any, info: ValidationInfo) -> ModelName:
@@ -62,6 +66,14 @@ class LLM(System):
     """The longest reply, hidden reasoning included."""
     logprobs: bool = True
     """Ask for log-probabilities, which give a score, where the model has them."""
+    too_long: TooLong | None = None
+    """For a text that does not fit: cut, fail, or {fallback: COLUMNS}. Default: fail, unless the server cut it."""
+    max_characters: int | None = Field(None, ge=1)
+    """A longer text does not fit. Default: the model decides."""
+
+    @property
+    def asks(self) -> bool:
+        return True
 
     @property
     def upstream(self) -> list[str]:
@@ -91,6 +103,9 @@ class LLM(System):
             if owner == "fields" and column not in ("", "items", *columns):
                 remedy = "" if dataset.is_label(column) else f"{suggest(column, columns)} Add others to dataset.fields."
                 yield Problem(f"a prompt cannot read the column '{column}'. {remedy}", prompt.path, line)
+        yield from fallback_problems(self.too_long, columns)
+        if isinstance(self.too_long, Fallback) and "text" not in prompt.uses:
+            yield Problem("a fallback replaces {{ text }}, which the prompt does not use.", key=("too_long",))
         if self.criteria and not dataset.positive:
             yield Problem("criteria give a yes or no, so they need dataset.positive.", key=("criteria",))
         if self.verdict == "ratings" and not self.criteria:
@@ -126,6 +141,7 @@ class LLM(System):
     def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
         examples = json.loads((artefact.folder / "examples.json").read_text()) if self.examples else []
         form = self._form(context)
+        fixed = self._fixed(batch[0], examples, form, context) if batch else 0
 
         async def answer(job: tuple[Item, int, Output | None]) -> Output:
             item, repeat, shown = job
@@ -133,10 +149,18 @@ class LLM(System):
             if shown and shown.status != "ok":
                 output.status, output.reason = shown.status, f"{self.verifies} gave no answer to verify: {shown.reason}"
             else:
-                request = self._request(item, shown, examples, form, repeat, context)
-                output.prompt = pack_prompt(request.messages, item.text)
+
+                async def ask(read: Item, most: int | None) -> Reply:
+                    request = replace(self._request(read, shown, examples, form, repeat, context, most), fixed=fixed)
+                    output.prompt = pack_prompt(request.messages, item.text)
+                    return await context.ask(request)
+
                 try:
-                    form.read(await context.ask(request), shown, output)
+                    reply, output.flags = await ask_to_fit(item, self.too_long, self.max_characters, ask)
+                    if reply:
+                        form.read(reply, shown, output)
+                    else:
+                        output.status, output.reason = "too-long", "the prompt does not fit in the model's context"
                 except TransportError as error:
                     output.status, output.reason = "failed", str(error)
             context.progress.advance(repeat == 0)
@@ -171,13 +195,37 @@ class LLM(System):
             undetermined=self.undetermined if self.verdict == "ratings" else None,
         )
 
+    def _fixed(self, like: Item, examples: list[Any], form: ReplyForm, context: Context) -> int:
+        """The length of the prompt's start, up to a line's end, that two wholly different items share."""
+        prompts = []
+        with suppress(InputError):  # A template may expect more of a column than these have.
+            for text, label in zip("AB", context.task.classes, strict=False):
+                item = replace(like, text=text, fields=dict.fromkeys(like.fields, text))
+                shown = Output(item.id, label=label, score=len(prompts)) if self.verifies else None
+                prompts.append([m["content"] for m in self._request(item, shown, examples, form, 0, context).messages])
+        shared = 0
+        for first, second in zip(*prompts, strict=False) if len(prompts) == 2 else ():
+            if first != second:
+                lines = zip(first.splitlines(keepends=True), second.splitlines(keepends=True), strict=False)
+                return shared + sum(len(line) for line, _ in takewhile(lambda pair: pair[0] == pair[1], lines))
+            shared += len(first)
+        return 0
+
     def _request(
-        self, item: Item, shown: Output | None, examples: list[Any], form: ReplyForm, repeat: int, context: Context
+        self,
+        item: Item,
+        shown: Output | None,
+        examples: list[Any],
+        form: ReplyForm,
+        repeat: int,
+        context: Context,
+        most: int | None = None,
     ) -> Request:
+        """`most` is how many characters to show of the text and of each column."""
         prompt, task = self.template, context.task
         variables: dict[str, Any] = {
-            "text": item.text,
-            "fields": dict(item.fields),
+            "text": item.text[:most],
+            "fields": {name: value[:most] for name, value in item.fields.items()},
             "question": _question(context, self.criteria is not None),
             "binary": task.binary,
             "classes": task.classes,
@@ -190,7 +238,7 @@ class LLM(System):
         }
         if shown and self.verifies:
             score = shown.score if task.binary else (shown.scores or {}).get(shown.label or "")
-            text = context.readers[self.verifies](item)
+            text = context.readers[self.verifies](item)[:most]
             variables["upstream"] = {"label": shown.label, "score": score and round(score, 3), "text": text}
         messages = prompt.render(variables)
         if examples and "examples" not in prompt.uses:

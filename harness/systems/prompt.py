@@ -3,13 +3,13 @@
 import re
 import traceback
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
-from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import Template, TemplateSyntaxError, meta, nodes
 from pydantic import PlainValidator, ValidationInfo
 
 from harness.core.errors import InputError, Problem, suggest
@@ -17,6 +17,7 @@ from harness.core.files import BUNDLED, digest, read_text
 from harness.core.settings import find_file
 from harness.models.messages import Message
 from harness.systems.model_name import as_written
+from harness.systems.sandbox import MAX_SOURCE, MeteredSandbox, Sandbox, allowance
 
 VARIABLES = {
     "text", "fields", "question", "binary", "classes", "definitions", "reply_format",
@@ -25,19 +26,7 @@ VARIABLES = {
 _MARKER = re.compile(r"^\[(system|user|assistant)\][ \t]*$\n?", re.M)
 
 
-class _Sandbox(ImmutableSandboxedEnvironment):
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        """`fields.items` is the column named "items", and `fields.titel` says which columns there are."""
-        if not isinstance(obj, dict):
-            return super().getattr(obj, attribute)
-        if attribute in obj:
-            return obj[attribute]
-        if attribute in ("items", "keys", "values", "get"):
-            return super().getattr(obj, attribute)
-        return self.undefined(f"there is no '{attribute}' here. {suggest(attribute, obj)}")
-
-
-_SANDBOX = _Sandbox(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_BUNDLED_SANDBOX, _METERED_SANDBOX = Sandbox(), MeteredSandbox()
 
 
 @dataclass(frozen=True)
@@ -62,6 +51,10 @@ class Prompt:
 
     def render(self, variables: Mapping[str, Any]) -> list[Message]:
         """The file is divided before rendering, and values go in once, so a document cannot act as a template."""
+        with allowance(variables) if self.sections[0].template.environment is _METERED_SANDBOX else nullcontext():
+            return self._render(variables)
+
+    def _render(self, variables: Mapping[str, Any]) -> list[Message]:
         messages = []
         for section in self.sections:
             try:
@@ -80,6 +73,9 @@ class Prompt:
 
 
 def read_prompt(path: Path, written: str) -> Prompt:
+    if path.is_file() and path.stat().st_size > MAX_SOURCE:
+        raise InputError.at(path, None, f"is over {MAX_SOURCE:,} bytes, the most for a prompt. Shorten it.")
+    sandbox = _BUNDLED_SANDBOX if path.resolve().is_relative_to(BUNDLED / "prompts") else _METERED_SANDBOX
     source = read_text(path).replace("\r\n", "\n")
     pieces = _MARKER.split(source)
     sections, line = [], 1
@@ -87,8 +83,10 @@ def read_prompt(path: Path, written: str) -> Prompt:
     problems: list[Problem] = []
     for role, body in zip(["user", *pieces[1::2]], pieces[::2], strict=True):
         try:
-            tree = _SANDBOX.parse(body)
-            free, template = meta.find_undeclared_variables(tree), _SANDBOX.from_string(body)
+            tree, template = sandbox.build(body)
+            free = meta.find_undeclared_variables(tree)
+        except (RecursionError, SyntaxError, MemoryError, ValueError):
+            problems.append(Problem("is nested too deeply, or has too long a number. Simplify it.", path, line))
         except TemplateSyntaxError as error:
             remedy = "To write braces as they are, put them between {% raw %} and {% endraw %}."
             problems.append(Problem(f"{error.message} {remedy}", path, line + error.lineno - 1))

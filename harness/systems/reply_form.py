@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.core.items import Output
 from harness.core.labels import NEGATIVE, POSITIVE, YES_NO, Task
+from harness.core.progress import printable
 from harness.models.messages import Json, Reply
 from harness.systems.criteria import RATINGS, Criteria, Undetermined, implied_verdict
 from harness.systems.logprobs import choice_probabilities
@@ -62,7 +63,7 @@ class ReplyForm:
         """Fill in the output. `shown` is the answer that a verifier was asked about."""
         output.call = reply.key
         if reply.refusal:
-            output.status, output.reason = "refused", str(reply.refusal)[:200]
+            output.status, output.reason = "refused", printable(str(reply.refusal))[:200]
         elif reply.finish == "too_long":
             output.status, output.reason = "too-long", "the prompt does not fit in the model's context"
         elif reply.finish == "length":
@@ -73,7 +74,7 @@ class ReplyForm:
                     reply, read_object(reply.text, "criteria" if self.undetermined else self.key), shown, output
                 )
             except UnreadableError as error:
-                output.status, output.reason = "unparsable", str(error)
+                output.status, output.reason = "unparsable", printable(str(error))
 
     def _decide(self, reply: Reply, answer: dict[str, Any], shown: Output | None, output: Output) -> None:
         # "I agree" with a negative, and "I disagree" with a positive, both mean negative.

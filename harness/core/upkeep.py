@@ -1,0 +1,97 @@
+"""Looks after HARNESS_HOME: what it holds, and removing some of that."""
+
+import shutil
+import time
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.core.cache import Cache
+from harness.core.files import home
+
+# For each kind that a user can name: the kinds of entry in the database, and the folders.
+KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "replies": (("reply",), ()),
+    "predictions": (("prediction",), ()),
+    "fitted": ((), ("fitted",)),
+    "downloads": ((), ("downloads", "hub")),
+}
+FREE_TO_REMAKE = ("predictions", "fitted", "downloads")
+_UNFIT = "(json_extract(value, '$.choices[0].finish_reason') = 'too_long' OR json_extract(value, '$.prompt_cut'))"
+
+
+@dataclass(frozen=True)
+class Amount:
+    count: int = 0
+    bytes: int = 0
+    cost: float = 0
+    """In US dollars, of those whose price is known."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    kinds: Collection[str] = tuple(KINDS)
+    days: float = 0
+    """Only what was made at least this long ago."""
+    model: str | None = None
+    """Only replies from this NAME/model."""
+    too_long: bool = False
+    """Only replies to prompts that a server turned away or cut."""
+
+    @property
+    def before(self) -> float:
+        return time.time() - self.days * 86400 if self.days else float("inf")
+
+    def where(self, kind: str) -> tuple[str, list[object]]:
+        clauses: list[tuple[str, list[object]]] = [("kind = ?", [kind]), ("created <= ?", [self.before])]
+        clauses += [("json_extract(value, '$.asked') = ?", [self.model])] * bool(self.model)
+        clauses += [(_UNFIT, [])] * self.too_long
+        return " AND ".join(clause for clause, _ in clauses), [value for _, values in clauses for value in values]
+
+    def paths(self, folder: str) -> Iterator[Path]:
+        if not (self.model or self.too_long):
+            yield from (p for p in home(folder).iterdir() if p.suffix != ".lock" and p.lstat().st_mtime <= self.before)
+
+
+def measure(cache: Cache, selection: Selection) -> dict[str, Amount]:
+    found = {}
+    for name in selection.kinds:
+        kinds, folders = KINDS[name]
+        parts = [(1, _bytes(path), 0.0) for folder in folders for path in selection.paths(folder)]
+        for kind in kinds:
+            where, values = selection.where(kind)
+            cost = "total(json_extract(value, '$.cost'))" if kind == "reply" else "0"
+            parts += cache.query(f"SELECT count(*), total(length(value)), {cost} FROM entries WHERE {where}", values)
+        number, size, dollars = (sum(part[at] for part in parts) for at in range(3))
+        found[name] = Amount(int(number), int(size), dollars)
+    return found
+
+
+def prune(selection: Selection) -> dict[str, Amount]:
+    """Remove the selection, and give the free space back. Deleted replies are overwritten, as they may quote text."""
+    with closing(Cache(alone=True)) as cache:
+        removed = measure(cache, selection)
+        cache.query("PRAGMA secure_delete=ON")
+        for name in selection.kinds:
+            kinds, folders = KINDS[name]
+            for where, values in map(selection.where, kinds):
+                cache.query(f"DELETE FROM entries WHERE {where}", values)
+            for path in [path for folder in folders for path in selection.paths(folder)]:
+                _remove(path)
+        for lock in home("fitted").glob("*.lock"):
+            lock.unlink()
+        cache.query("VACUUM")
+    return removed
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        # Renamed first, so that a half-deleted folder is never taken for a fitted model.
+        shutil.rmtree(path.rename(path.with_name(f"{path.name}.removing")))
+    else:
+        path.unlink()
+
+
+def _bytes(path: Path) -> int:
+    return sum(file.lstat().st_size for file in (path, *path.rglob("*")) if not file.is_dir())

@@ -1,0 +1,68 @@
+"""What a server's error means. Providers agree on little here, so most of it goes by wording."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Literal
+
+from harness.core.progress import printable
+from harness.models.messages import TransportError
+from harness.models.pacing import seconds
+
+Kind = Literal["passing", "throttled", "unreachable", "lost", "quota", "key", "model", "rejected"]
+RETRIED = ("passing", "throttled", "unreachable", "lost")
+LONGEST_WAIT = 300.0
+
+# The first row that fits wins: statuses (or any), wording (or any), meaning.
+_MEANINGS: list[tuple[tuple[int, ...], str, Kind]] = [
+    ((400, 403, 429), r"insufficient_quota|credit.balance|(spend|usage)_limit_exceeded|billing_hard_limit", "quota"),
+    ((429,), r"PerDay|per.day", "quota"),
+    ((402,), "", "quota"),
+    ((400,), r"API_KEY_INVALID|API key not valid|API key expired", "key"),
+    ((403,), r"flagged", "rejected"),
+    ((401, 403), "", "key"),
+    ((404,), r"requested parameters", "rejected"),
+    ((404, 405, 301, 302, 307, 308), "", "model"),
+    ((400,), r"model_not_found|not a valid model", "model"),
+    ((429,), r"Request too large", "rejected"),
+    ((429,), "", "throttled"),
+    ((408, 409), "", "passing"),
+    ((504, 524), "", "lost"),
+]
+
+
+@dataclass
+class FaultError(TransportError):
+    """ "lost" is a request that may have been answered, and billed, though no answer came."""
+
+    kind: Kind
+    summary: str
+    """Without the server's own words, which may quote the document."""
+    said: str = ""
+    wait: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.summary}: {printable(self.said)[:300]}" if self.said else self.summary
+
+
+def fault_of(host: str, status: int, said: str, headers: Mapping[str, str]) -> FaultError:
+    fitting = (kind for statuses, words, kind in _MEANINGS if status in statuses and re.search(words, said, re.I))
+    kind: Kind = next(fitting, "passing" if status >= 500 else "rejected")
+    summary, wait = f"{host} answered {status}", _wait(headers, said)
+    if kind in RETRIED and wait and wait > LONGEST_WAIT:
+        return FaultError("quota", f"{summary} and asks for a wait of {wait / 60:,.0f} minutes", said)
+    return FaultError(kind, summary, said, wait)
+
+
+def _wait(headers: Mapping[str, str], said: str) -> float | None:
+    if (milliseconds := seconds(headers.get("retry-after-ms"))) is not None:
+        return milliseconds / 1000
+    if (given := seconds(headers.get("retry-after"))) is not None:
+        return given
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+    found = re.search(r'"retryDelay":\s*"([\d.]+s)"', said)  # Gemini's
+    return seconds(found[1]) if found else None

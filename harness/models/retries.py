@@ -1,0 +1,82 @@
+"""The only place where a request is tried again, and where it is decided to stop asking a provider."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from harness.core.progress import Progress
+from harness.models.faults import RETRIED, FaultError
+from harness.models.messages import TransportError
+from harness.models.providers import Endpoint, variable
+
+T = TypeVar("T")
+_NEVER_ANSWERED = 5  # Attempts on an address at which nothing has ever listened.
+_NOTE_EVERY = 10  # Seconds
+
+
+class Retries:
+    """For one provider, whichever model is asked."""
+
+    def __init__(self, endpoint: Endpoint, attempts: int, progress: Progress) -> None:
+        self._endpoint, self._attempts, self._progress = endpoint, attempts, progress
+        self._answers, self._noted = 0, -float("inf")
+        self._stopped, self._reason = asyncio.Event(), ""
+        self.on_stop: list[Callable[[], None]] = []
+
+    async def run(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        failures, answers = 0, self._answers
+        while True:
+            self.check()
+            try:
+                value = await attempt()
+            except FaultError as fault:
+                # While others get through, a 429 only means that it is not this request's turn.
+                failures += not (fault.kind == "throttled" and self._answers > answers)
+                answers = self._answers
+                await self._wait_or_raise(fault, failures)
+            else:
+                self._answers += 1
+                return value
+
+    async def _wait_or_raise(self, fault: FaultError, failures: int) -> None:
+        name = self._endpoint.name
+        key, address = variable(name, "API_KEY"), variable(name, "BASE_URL")
+        if fault.kind == "quota":
+            self.stop(f"{fault} The quota is spent. Run again when there is more.")
+        elif fault.kind == "key":
+            self.stop(f"{fault} Check {key} and {address}.")
+        elif fault.kind == "unreachable" and failures >= min(
+            self._attempts, self._attempts if self._answers else _NEVER_ANSWERED
+        ):
+            self.stop(f"{fault}. Check that the server is running, and {address}.")
+        self.check()
+        if fault.kind not in RETRIED or failures >= self._attempts:
+            raise fault
+        backoff = min(0.25 * 2.0 ** min(failures - 1, 10), 30 if fault.kind == "throttled" else 8)
+        # Jitter spreads out requests that were turned away together. It never shortens a wait that was asked for.
+        wait = max(backoff * random.uniform(0.75, 1.25), (fault.wait or 0) + backoff * random.uniform(0, 0.5))
+        self.note(f"{fault.summary}. Waiting {wait:.1f} s before trying again.")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(wait):
+                await self._stopped.wait()
+
+    def note(self, message: str) -> None:
+        if time.monotonic() - self._noted > _NOTE_EVERY:
+            self._noted = time.monotonic()
+            self._progress.note(message)
+
+    def check(self) -> None:
+        if self._reason:
+            raise TransportError(self._reason)
+
+    def stop(self, reason: str, quietly: bool = False) -> None:
+        if not self._reason:
+            self._reason = reason
+            self._stopped.set()
+            for callback in self.on_stop:
+                callback()
+            if not quietly:
+                self._progress.note(f"Stopped asking {self._endpoint.name}: {reason}")

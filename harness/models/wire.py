@@ -1,0 +1,115 @@
+"""A request as one provider wants it, and a provider's answer in the one form that is stored."""
+
+import json
+import math
+import re
+from collections.abc import Collection
+from typing import Any
+
+from harness.models.faults import FaultError, fault_of
+from harness.models.messages import Json, Request, completion
+from harness.models.providers import Provider
+
+_SPELLINGS = {
+    "schema": r"response_format|json_schema|structured output",
+    "max_tokens": r"max_(completion_|output_)?tokens",
+    "reasoning_effort": r"reasoning.effort|support thinking",
+}
+_TOO_LONG = re.compile(
+    r"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long|input token count"
+    r"|exceeds the (available )?context|longer than the maximum model length|string_above_max_length",
+    re.I,
+)
+_FILTERED = re.compile(r"content_filter|content_policy_violation|invalid_prompt|input was flagged")
+_FINISHES = {"refusal": "content_filter", "max_tokens": "length", "model_length": "length"}
+_CACHEABLE = 4000  # Characters. Providers cache no prefix below 1,024 tokens.
+
+
+def optional_parts(request: Request) -> set[str]:
+    """What is left out, and recorded, if the model turns out to refuse it."""
+    return {*request.defaults, *(["schema"] if request.schema else [])}
+
+
+def named_in(said: str, names: Collection[str]) -> set[str]:
+    """Those of the settings that an error is about."""
+    said = re.split(r"""\\?["'](?:input|messages)\\?["']\s*:""", said)[0]  # Some servers go on to quote the request.
+    if "requested parameters" in said:  # OpenRouter does not say which, so they go one by one.
+        return set([name for name in ("logprobs", "temperature", "schema") if name in names][:1])
+    return {name for name in names if re.search(_SPELLINGS.get(name, re.escape(name)), said, re.I)}
+
+
+def request_body(provider: Provider, model: str, request: Request, omitted: Collection[str], cap: int | None) -> Json:
+    settings = {**request.defaults, **request.settings, **({"max_tokens": cap} if cap else {})}
+    body: Json = {"model": model, "messages": request.messages, **provider.always}
+    body |= {name: value for name, value in settings.items() if name not in omitted}
+    if "max_tokens" in body:
+        body[provider.length_setting] = body.pop("max_tokens")
+    if body.get("logprobs"):
+        body["top_logprobs"] = 5
+    if request.schema and "schema" not in omitted:
+        described = {"name": "reply", "strict": True, "schema": request.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": described}
+    if re.match(provider.marks_prefix, model):
+        body["prompt_cache_options"] = {"mode": "explicit"}
+        if request.fixed >= _CACHEABLE:
+            body |= {"messages": _with_breakpoint(request), "prompt_cache_key": f"harness-{request.fixed}"}
+    return body
+
+
+def _with_breakpoint(request: Request) -> list[Any]:
+    messages: list[Any] = list(request.messages)
+    left = request.fixed
+    for at, message in enumerate(request.messages):
+        text = message["content"]
+        if 0 < left <= len(text):
+            fixed = {"type": "text", "text": text[:left], "prompt_cache_breakpoint": {"mode": "explicit"}}
+            messages[at] = message | {"content": [fixed, *[{"type": "text", "text": text[left:]}] * (left < len(text))]}
+        left -= len(text)
+    return messages
+
+
+def outcome_of(fault: FaultError) -> Json | None:
+    """A completion for the errors that are an answer: the prompt does not fit, or a filter blocked it."""
+    if fault.kind != "rejected":
+        return None
+    if "Could not finish the message" in fault.said:  # OpenAI, when reasoning has used up the cap.
+        return completion(None, "length")
+    if _TOO_LONG.search(fault.said) or fault.summary.endswith(" 413"):
+        sizes = [int(n) for n in re.findall(r"(?<![\w.-])\d{3,8}(?![\w-])", fault.said[:500]) if int(n) >= 500]
+        fits = {"fits": min(sizes) / max(sizes)} if len(set(sizes)) > 1 else {}
+        return completion(None, "too_long") | {"rejected": True} | fits
+    return completion(None, "content_filter") | {"rejected": True} if _FILTERED.search(fault.said) else None
+
+
+def stored_form(host: str, text: str) -> Json:
+    """The completion, checked, with its log-probabilities in a compact form. Errors also come with status 200."""
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError):
+        raise FaultError("lost", f"{host} sent a reply that is not JSON", text) from None
+    try:
+        choice = given["choices"][0]
+        finish = str(choice.get("finish_reason")).partition(":")[0].lower()
+        finish = _FINISHES.get(finish, finish)
+        if given.get("error") or choice.get("error") or finish in ("error", "abort"):
+            raise KeyError("error")
+        message = (choice.get("message") or {}) if finish in ("content_filter", "length") else choice["message"]
+        content = message.get("content")
+        if isinstance(content, list):
+            message["content"] = "".join(part["text"] for part in content if part.get("type") == "text")
+        tokens = [
+            (*_scored(token), [_scored(other) for other in token.get("top_logprobs") or []])
+            for token in (choice.get("logprobs") or {}).get("content") or []
+        ]
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+        code = re.search(r'"code":\s*"?([45]\d\d)\b', text)  # OpenRouter passes on the status that it got.
+        fault = fault_of(host, int(code[1]) if code else 429 if "insufficient_quota" in text else 500, text, {})
+        raise FaultError(fault.kind, f"{host} sent no completion", text, fault.wait) from None
+    kept = {name: given[name] for name in ("id", "model", "system_fingerprint", "usage") if name in given}
+    return kept | {"choices": [{"message": message, "finish_reason": finish, "tokens": tokens}]}
+
+
+def _scored(token: Json) -> tuple[str, float]:
+    """llama.cpp writes null for a probability of 0, where OpenAI writes -9999."""
+    logprob = float(-9999 if token["logprob"] is None else token["logprob"])
+    return str(token["token"]), min(logprob, 0.0) if math.isfinite(logprob) else -9999.0

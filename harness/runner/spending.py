@@ -1,0 +1,82 @@
+"""An execution that counts the cost first, and that can put its requests in batches."""
+
+from harness.card.model import Card
+from harness.core.cache import Cache
+from harness.core.errors import InputError
+from harness.core.files import home
+from harness.core.progress import Progress
+from harness.data.dataset import Dataset
+from harness.models.chat import Chat
+from harness.models.ledger import UNASKED, dollars
+from harness.models.messages import Request
+from harness.models.remote import RemoteTransport
+from harness.runner.execute import Execution
+from harness.runner.forecast import Forecast, forecast
+from harness.runner.options import Options
+from harness.runner.plan import Job, Plan, Predict
+from harness.runner.rehearse import Rehearsal
+
+
+class CostedExecution(Execution):
+    def __init__(
+        self, card: Card, data: Dataset, plan: Plan, cache: Cache, chat: Chat, progress: Progress, options: Options
+    ) -> None:
+        super().__init__(card, data, plan, cache, chat, progress)
+        self._options = options
+
+    def forecast(self) -> Forecast:
+        return forecast(self, self._options.batch)
+
+    def run(self) -> None:
+        """Raises InputError, before any training or request, for a run that may not spend what it would."""
+        if not self.chat.offline:
+            self._authorise(self.forecast())
+        super().run()
+
+    def _authorise(self, expected: Forecast) -> None:
+        options, ledger = self._options, self._options.ledger
+        remote = [need for need in expected.systems.values() if need.host and need.model]
+        for need in remote:
+            transport = self.chat.transport(need.model or "")
+            assert isinstance(transport, RemoteTransport)
+            if transport.missing_key:
+                raise InputError(transport.missing_key)
+            if need.cost is None and options.budget is not None:
+                raise InputError(f"--budget cannot be kept. {transport.purse.unknown}")
+            if need.submitted and not options.batch:
+                raise InputError(
+                    "Some of these requests are in a batch that is already submitted. Add --batch to pick it up. "
+                    f"To pay for them again instead, delete its record in {home('batches')}."
+                )
+        if not any(need.requests for need in remote):
+            return
+        for line in (expected.summary, *expected.notices):
+            self._progress.note(line)
+        total = ledger.spent + expected.known_cost
+        if options.budget is not None:
+            if expected.known_cost > ledger.left(options.budget):
+                self._progress.note(f"The budget of {dollars(options.budget)} may run out first.")
+        elif total > ledger.accepted and expected.known_cost:
+            warning = f"This would cost about {dollars(total)}, which is over {dollars(UNASKED)}."
+            if not (options.confirm and options.confirm(f"{warning} Go on?")):
+                raise InputError(f"{warning} Nothing more was sent. Give a --budget, or a smaller --limit.")
+            ledger.accepted = total
+
+    def _run_job(self, job: Job) -> None:
+        if self._options.batch and not self.chat.offline and isinstance(job, Predict):
+            # A reply can lead to another request, such as one with a shorter text.
+            while self.card.systems[job.system].asks and (requests := self._unasked()):
+                self.chat.fill_by_batch(requests)
+        if job not in self._done:
+            super()._run_job(job)
+
+    def _unasked(self) -> dict[str, Request]:
+        """All that any system can ask for by now, so that their batches wait side by side."""
+        found: dict[str, Request] = {}
+
+        def listen(system: str, key: str, request: Request) -> None:
+            if self.chat.transport(request.model).destination and key not in self.chat.batch_failures:
+                found[key] = request
+
+        Rehearsal(self, listen, guessing=False).run()
+        return found

@@ -1,0 +1,59 @@
+"""What a system does with a document that does not fit its model."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from harness.core.errors import Problem, suggest
+from harness.core.items import Item
+from harness.core.settings import Settings, Texts
+from harness.data.rows import join_text
+from harness.models.messages import Reply
+
+_SHORTEST = 100  # Characters. If no more than this fits, the instructions are what is too long.
+
+
+class Fallback(Settings):
+    fallback: Texts
+    """The columns to read instead, such as the title and abstract. If they are empty or too long, the item fails."""
+
+    def of(self, item: Item) -> Item | None:
+        text = join_text(item.fields, self.fallback)
+        return replace(item, text=text) if text else None
+
+
+TooLong = Literal["cut", "fail"] | Fallback
+
+
+def fallback_problems(rule: TooLong | None, columns: Sequence[str]) -> Iterator[Problem]:
+    for column in rule.fallback if isinstance(rule, Fallback) else ():
+        if column not in columns:
+            remedy = f"{suggest(column, columns)} Add others to dataset.fields."
+            yield Problem(f"'{column}' is not a column that systems read. {remedy}", key=("too_long", "fallback"))
+
+
+async def ask_to_fit(
+    item: Item, rule: TooLong | None, most: int | None, ask: Callable[[Item, int | None], Awaitable[Reply]]
+) -> tuple[Reply | None, list[str]]:
+    """A chat model's reply and its flags, or None if the text cannot be made to fit.
+
+    Only the server knows its tokenizer and its window, so it is asked with less and less. It does not bill a prompt
+    that it turns away, and every step is cached. `ask` takes the item, and how many characters of it to show.
+    """
+
+    def fitted(reply: Reply | None) -> bool:
+        return reply is not None and reply.finish != "too_long" and not (rule and reply.prompt_cut)
+
+    async def whole(read: Item) -> Reply | None:
+        return None if most and len(read.text) > most else await ask(read, most)
+
+    reply, flags = await whole(item), []
+    if not fitted(reply) and isinstance(rule, Fallback) and (other := rule.of(item)):
+        reply, flags = await whole(other), ["fallback"]
+    length = len(item.text)
+    while not fitted(reply) and rule == "cut" and (reply is None or length > _SHORTEST):
+        length = int(length * min(0.9, 0.97 * (reply.fits or 0.75))) if reply else most or 0
+        reply, flags = await ask(item, length), ["cut"]
+    if reply is None or not fitted(reply):
+        return None, []
+    return reply, flags + ["server-cut"] * reply.prompt_cut
