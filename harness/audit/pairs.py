@@ -16,6 +16,7 @@ from harness.data.splitting import lot
 from harness.data.table import Row, Table
 from harness.models.chat import Chat
 from harness.models.messages import Request, TransportError
+from harness.models.policy import Policy
 from harness.systems.prompt import bundled_prompt
 from harness.systems.replies import UnreadableError, read_object
 
@@ -35,6 +36,7 @@ def start_rating(
     id_column: str | None = None,
     question: str | None = None,
     shorten: str | None = None,
+    budget: float | None = None,
     size: int | None = None,
     seed: int = 0,
 ) -> tuple[int, list[str]]:
@@ -45,7 +47,7 @@ def start_rating(
     id_column, rows = _sample(table, id_column, [*shown, *methods], size, seed)
     notices = list(table.notices)
     if shorten:
-        short = _shortened([row[method] for row in rows.values() for method in methods], shorten)
+        short = _shortened([row[method] for row in rows.values() for method in methods], shorten, budget)
         # The whole text would give its method away, so a pair is left out if either half cannot be shortened.
         lost = [name for name, row in rows.items() if not all(row[method] in short for method in methods)]
         if len(lost) == len(rows):
@@ -116,13 +118,13 @@ def _sample(
     return id_column, dict(ranked[:size])
 
 
-def _shortened(texts: Sequence[str], model: str) -> dict[str, str]:
+def _shortened(texts: Sequence[str], model: str, budget: float | None) -> dict[str, str]:
     """Each text as at most three points, if the model's reply can be read. Replies are cached."""
     if "/" not in model.strip("/"):
         raise InputError(f"--shorten: '{model}' is not a model. Write NAME/MODEL, as in a card.")
     prompt, progress = bundled_prompt("three-points.md"), Progress()
     distinct = list(dict.fromkeys(filter(None, texts)))
-    with closing(Cache()) as cache, closing(Chat(cache, progress)) as chat:
+    with closing(Cache()) as cache, closing(Chat(cache, progress, Policy(budget=budget))) as chat:
 
         async def shorten(text: str) -> str | None:
             reply = await chat.chat(

@@ -47,6 +47,8 @@ def test_an_llm_cuts_explanations_to_three_points_and_a_pair_it_fails_on_is_left
 
 
 def test_a_study_that_cannot_start_leaves_nothing(cli, server, explanations):
+    unpriced = cli("audit", "rate", explanations, *RATE, "--shorten", "mock/small", "--budget", 1)
+    assert "budget" in unpriced.err and server.requests == []
     server.answer = lambda body: "No."
     assert "no readable points" in cli("audit", "rate", explanations, *RATE, "--shorten", "mock/small").err
     assert "two different columns" in cli("audit", "rate", explanations, *RATE, "--explanation", "id").err

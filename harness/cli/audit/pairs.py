@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from harness.cli.audit.options import IdColumn, Question, Seed, Twice
-from harness.cli.common import show, split_commas
+from harness.cli.common import Budget, show, split_commas
 from harness.core.errors import count
 
 Pairs = Annotated[Path, typer.Argument(help="A table with one pair in each row.")]
@@ -22,6 +22,7 @@ def rate(
     shorten: Annotated[
         str | None, typer.Option(metavar="NAME/MODEL", help="Have this LLM cut each one to at most three points.")
     ] = None,
+    budget: Budget = None,
     question: Question = None,
     size: Size = None,
     seed: Seed = 0,
@@ -37,6 +38,7 @@ def rate(
         id_column=id_column,
         question=question,
         shorten=shorten,
+        budget=budget,
         size=size,
         seed=seed,
     )
