@@ -27,7 +27,8 @@ const showItems = (() => {
   const query = H.el("input", { type: "search", "aria-label": "Search", placeholder: "Words, or an id" });
   add(top, "label", { class: "wide" }, "Search", query);
   const replies = RUN.order.some((name) => RUN.systems[name].replies), classes = [...RUN.classes.entries()];
-  const parts = RUN.slices.flatMap(({ column, names }) => names.map((name, at) => [JSON.stringify([column, at]), `${column}: ${name}`]));
+  const parts = RUN.slices.flatMap(({ column, names }) =>
+    names.map((name, at) => [JSON.stringify([column, at]), `${column}: ${name}`]));
   const chosen = {
     where: choice(top, "In", [["documents", "Documents"], ...(replies ? [["replies", "Its replies"]] : [])]),
     system: choice(top, "System", RUN.order),
@@ -79,8 +80,10 @@ const showItems = (() => {
     turn(0);
   };
 
-  const CSV = () => H.download(`${RUN.card}-items.csv`, H.csv([["id", "true label", ...RUN.order], ...found.map((at) => [
-    ids[at], ITEM.named(gold[at]), ...RUN.order.map((name) => ITEM.tally(name, at).map(([, text]) => text).join(", "))])]), "text/csv");
+  const record = (at) => [ids[at], ITEM.named(gold[at]),
+    ...RUN.order.map((name) => ITEM.tally(name, at).map(([, text]) => text).join(", "))];
+  const CSV = () =>
+    H.download(`${RUN.card}-items.csv`, H.csv([["id", "true label", ...RUN.order], ...found.map(record)]), "text/csv");
   host.append(H.el("div", { class: "pager" }, status, previous, next), list, H.exports("these items", { CSV }));
 
   let typing;

@@ -18,15 +18,16 @@ class CostTable:
 
 
 def cost_table(systems: Mapping[str, SystemResult]) -> CostTable:
-    cells = {name: _cells(system) for name, system in systems.items()}
-    heads = list(max(cells.values(), key=len))
-    remark = (
-        "Requests, tokens and cost are those behind the answers, whenever they were made."
-        if any(system.usage for system in systems.values())
-        else "No system made a request to a language model, so there are no tokens to pay for."
-    )
-    remark += " Time in this run includes fitting and leaves out whatever was cached, so it is not a model's speed."
-    return CostTable(heads, {name: [own.get(head, _NONE) for head in heads] for name, own in cells.items()}, remark)
+    cells = {name: _cells(system) for name, system in systems.items() if system.kind != "imported"}
+    heads = list(max(cells.values(), key=len, default=()))
+    remarks = {
+        "Requests, tokens and cost are those behind the answers, whenever they were made.": "Requests" in heads,
+        "Requests a second are measured only in a run that takes none from the cache.": "Requests" in heads,
+        "Time in this run includes fitting and leaves out whatever was cached, so it is not a model's speed.": heads,
+        "Imported predictions were made elsewhere, at a cost and speed that are unknown.": len(cells) < len(systems),
+    }
+    rows = {name: [own.get(head, _NONE) for head in heads] for name, own in cells.items()}
+    return CostTable(heads, rows, " ".join(remark for remark, applies in remarks.items() if applies))
 
 
 def _cells(system: SystemResult) -> dict[str, Cell]:
@@ -40,6 +41,9 @@ def _cells(system: SystemResult) -> dict[str, Cell]:
         }
         cells = {head: (number, f"{number:,}") for head, number in counts.items()}
         cells["Cost (USD)"] = _dollars(usage.cost)
+        cells["Per 1,000 requests (USD)"] = _dollars(usage.cost and 1000 * usage.cost / usage.requests)
+        pace = usage.requests / system.seconds if system.seconds and not usage.cached else None
+        cells["Requests a second"] = (pace, "not measured" if pace is None else f"{pace:,.2f}")
     return cells | {"Time in this run (s)": (system.seconds, f"{system.seconds:,.1f}")}
 
 

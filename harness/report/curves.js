@@ -31,6 +31,7 @@ if (byId("curves")) {
     calibration: {
       heading: "Calibration", x: "Score", y: "Observed share", metric: ["brier", "Brier score"], diagonal: true,
       lede: "Whether a score of 0.8 means 80%. Scores are in ten bins, with 95% intervals; the diagonal is ideal.",
+      manyClasses: " The mean over classes uses each item's highest score.",
       points: (view) => view.calibration.map((bin) => [bin.score, bin.value]),
       more: (view, { stroke }) => [
         Plot.ruleX(view.calibration, { x: "score", y1: "low", y2: "high", stroke, strokeOpacity: 0.35, strokeWidth: 2 }),
@@ -42,7 +43,8 @@ if (byId("curves")) {
   // The legend is inside the figure, so that an exported one has it.
   const draw = ({ x, y, points, more, curve, diagonal, metric: [metric, label] }, views, width) => {
     const drawn = views.filter(([, view]) => points(view)), marginBottom = 50 + 18 * drawn.length;
-    const entry = (at) => ({ frameAnchor: "bottom-left", dy: 66 + 18 * at - 6 });
+    const entry = (at) => ({ frameAnchor: "bottom-left", dy: 60 + 18 * at });
+    const legend = (name, figure) => H.shorten(name, Math.max(12, Math.floor(width / 6.5) - 12 - figure.length)) + figure;
     return H.plot({
       width, height: Math.min(width * 0.8, 340) + marginBottom, marginBottom: marginBottom + 6, marginLeft: 52, marginTop: 10,
       x: { ...share(x), labelOffset: 38 }, y: share(y),
@@ -52,8 +54,7 @@ if (byId("curves")) {
           more?.(view, style(name)),
           Plot.line(points(view), { ...style(name), curve, ariaDescription: name }),
           Plot.text([at < 7 ? "━━" : "╍╍"], { ...entry(at), fill: style(name).stroke }),
-          Plot.text([H.shorten(name, Math.floor(width / 7) - 34) + (metric in view ? `, ${label} ${H.number(view[metric])}` : "")],
-            { ...entry(at), dx: 24 }),
+          Plot.text([legend(name, metric in view ? `, ${label} ${H.number(view[metric])}` : "")], { ...entry(at), dx: 24 }),
         ]),
       ],
     });
@@ -67,7 +68,7 @@ if (byId("curves")) {
     ticks.map((tick) => H.el("label", {}, tick, ` ${tick.value}`)));
   const views = () => ticks.filter((tick) => tick.checked).map(({ value }) => [value, RUN.systems[value].curves[ofClass.value]]);
   for (const [name, kind] of Object.entries(CURVES)) {
-    const lede = kind.lede + (name === "calibration" && !RUN.binary ? " Over all classes, the score is the highest one." : "");
+    const lede = kind.lede + ((!RUN.binary && kind.manyClasses) || "");
     box.addEventListener("change", H.figure(card(grid, kind.heading, lede), name, (width) => draw(kind, views(), width)));
   }
 

@@ -58,7 +58,8 @@ const ITEM = (() => {
       reason(json) && H.el("blockquote", { class: "text" }, marked(reason(json), pattern)),
       Object.keys(ratings).length > 0 && H.el("dl", { class: "facts" }, Object.entries(ratings).map(([key, rating]) => [
         H.el("dt", {}, key),
-        H.el("dd", {}, H.el("span", { class: `badge ${tone[rating] ?? ""}` }, rating), " ", reason(entry(criteria, fold(key))))])),
+        H.el("dd", {}, H.el("span", { class: `badge ${tone[rating] ?? ""}` }, rating), " ",
+          reason(entry(criteria, fold(key))))])),
       output.prompt != null && later("Prompt", () => DOCUMENTS.prompt(name, at, output).map(([role, content]) => [
         H.el("p", { class: "eyebrow" }, role), H.el("pre", {}, content)]), { class: "prompt" }),
       reply != null && later("Reply", () => H.el("pre", {}, marked(reply, pattern)), { class: "reply" }));

@@ -25,7 +25,7 @@ _KINDS = {
 }
 _REPORTED = (
     "credit", "of", "votes", "verifies", "prompt", "criteria", "examples", "input", "sections", "temperature", "seed",
-    "reasoning_effort", "max_tokens", "train",
+    "reasoning_effort", "max_tokens", "too_long", "max_characters", "train",
 )  # fmt: skip
 """The settings that a reader needs. The report lists all of them beneath the text."""
 _HASHES = {"revision": "revision", "prompt": "prompt hash"}
@@ -94,8 +94,9 @@ def _system(name: str, system: SystemResult) -> Iterator[str]:
     shown = {key: settings[key] for key in _REPORTED if key in settings and (key != "examples" or settings[key])}
     if settings.get("method") in ("tfidf", "majority"):
         shown.pop("max_tokens", None)
-    if system.kind == "llm" and "temperature" not in settings:
-        shown["temperature"] = "the model's default" if usage and "temperature" in usage.omitted else 0
+    if system.kind == "llm":
+        shown.setdefault("temperature", 0)
+    shown |= dict.fromkeys(usage.omitted if usage else (), "not accepted by the model")
     shown |= {label: str(provenance[key])[:12] for key, label in _HASHES.items() if provenance.get(key)}
     shown |= {key: provenance[key] for key in ("device", "precision") if key in provenance}
     model = f"{' from' if system.kind == 'imported' else ','} {settings['model']}" if "model" in settings else ""
@@ -109,7 +110,7 @@ def _system(name: str, system: SystemResult) -> Iterator[str]:
         yield f"It answered each item {repeats} times, and {combined}."
     rule = settings.get("threshold", {})
     if cuts := sorted({one.threshold for one in system.fitted if one.threshold is not None}):
-        yield f"Its threshold, {_range(f'{cut:.4g}' for cut in cuts)}, was fitted on validation items ({_pairs(rule)})."
+        yield f"Its threshold, {_range(map(_cut, cuts))}, was fitted on validation items ({_pairs(rule)})."
     elif "at" in rule:
         yield f"Its threshold was set at {rule['at']}."
     if not system.complete:
@@ -159,6 +160,11 @@ def _pairs(values: Mapping[str, Any], between: str = "; ") -> str:
         return ", ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
 
     return between.join(f"{key.replace('_', ' ')}: {shown(value)}" for key, value in values.items())
+
+
+def _cut(threshold: float) -> str:
+    """An LLM's threshold can be so near 1 that rounding would make it 1."""
+    return f"{threshold:.4g}" if threshold < 0.99 else repr(threshold)
 
 
 def _range(rising: Iterable[str]) -> str:

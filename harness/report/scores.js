@@ -1,7 +1,7 @@
 // Figures of scores and counts: the overview, differences, confusion matrices, slices and criteria.
 "use strict";
 {
-  const primary = RUN.metrics[RUN.primary], QUIET = "var(--quiet)";
+  const primary = RUN.metrics[RUN.primary], QUIET = "var(--quiet)", FEW = 30;
 
   const overview = (host) => {
     const leader = RUN.order[0];
@@ -79,7 +79,7 @@
       }, answerName(cell.said));
       const listed = cells.filter((cell) => cell.n || RUN.binary);
       listed.sort((a, b) => (a.gold === a.said) - (b.gold === b.said) || b.n - a.n);
-      const table = H.table(`confusion-${system}`, ["True label", "Answer"], ["Items", "Share of the label"],
+      const table = H.table(`confusion-${system}`, ["True label", "Answer"], ["Items", "Share"],
         listed.map((cell) => [answerName(cell.gold), link(cell),
           H.cell(cell.n, H.count(cell.n), cell.low, cell.high, H.count), H.estimate({ value: cell.n / cell.size }, H.percent)]));
       const figure = H.el("div", { class: "matrix scroll" });
@@ -98,8 +98,11 @@
       view.replaceChildren();
       for (const { column, names, sizes, scores } of RUN.slices) {
         const own = scores[system.value], name = `${system.value}-by-${column}`;
-        const host = card(view, column, `The dashed line is ${system.value} on all items.`);
-        const rows = names.map((part, at) => ({ name: `${part} (${H.count(sizes[at])})`, ...own[at][metric.value] }));
+        const host = card(view, column, `Numbers of items are in brackets. The dashed line is ${system.value} on all items.`
+          + (d3.min(sizes) < FEW ? ` Grey parts have fewer than ${FEW} items, too few to judge by.` : ""));
+        const rows = names.map((part, at) => ({
+          name: `${part} (${H.count(sizes[at])})`, ...own[at][metric.value], colour: sizes[at] < FEW ? QUIET : H.colour(0),
+        }));
         const reference = RUN.systems[system.value].metrics[metric.value].value;
         H.figure(host, name, (width) => H.intervals(rows, { width, reference, label: RUN.metrics[metric.value].label }));
         const link = (at) => H.el("a", {

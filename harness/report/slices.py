@@ -6,15 +6,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import fields
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from harness.core.cache import Cache
-from harness.core.files import digest
+from harness.core.errors import count
+from harness.core.files import digest, file_digest
 from harness.core.result import Result
 from harness.core.version import __version__
-from harness.metrics.base import VERSION
+from harness.metrics import METRICS
 from harness.report.documents import Items
 from harness.runner.scoring import Marked
 from harness.stats.answers import Ints
@@ -55,9 +58,8 @@ def divide(values: Sequence[str]) -> tuple[list[str], Ints]:
         parts = _ranges(filled, sizes) if len(filled) > MOST else [(value, [value]) for value in filled]
     else:
         filled.sort(key=lambda value: (-sizes[value], value))
-        kept = len(filled) if len(filled) <= MOST + 1 else MOST
-        parts = [(value, [value]) for value in filled[:kept]]
-        parts += [(f"({len(filled) - kept:,} other values)", filled[kept:])] if filled[kept:] else []
+        parts = [(value, [value]) for value in filled[:MOST]]
+        parts += [(f"({count(len(filled) - MOST, 'other value')})", filled[MOST:])] if filled[MOST:] else []
     parts += [(BLANK, [""])] if "" in sizes else []
     part = {value: at for at, (_, own) in enumerate(parts) for value in own}
     return [name for name, _ in parts], np.array([part[value.strip()] for value in values])
@@ -79,9 +81,18 @@ def _estimates(marked: Marked, metrics: Sequence[str], cache: Cache) -> dict[str
     contents = [(np.shape(x), x is None or hashlib.sha256(np.asarray(x).tobytes()).hexdigest()) for x in arrays]
     estimates = {}
     for metric in metrics:
-        name = digest("estimate", __version__, VERSION, np.__version__, metric, key.method, key.classes, contents)
+        name = digest("estimate", _code(), metric, key.method, key.classes, contents)
         if (estimate := cache.get(name)) is None:
             estimate = marked.estimate(metric).model_dump()
-            cache.put("estimate", [(name, estimate)])
+            if re.split("[@/]", metric)[0] in METRICS.built_in:  # Another package's code could change unseen.
+                cache.put("estimate", [(name, estimate)])
         estimates[metric] = estimate
     return estimates
+
+
+@lru_cache(maxsize=1)
+def _code() -> str:
+    """Of the code that makes estimates, so that no change to it is hidden by the cache."""
+    package = Path(__file__).parent.parent
+    files = [file for folder in ("metrics", "stats") for file in sorted((package / folder).glob("*.py"))]
+    return digest(__version__, np.__version__, *map(file_digest, files))

@@ -153,7 +153,7 @@ def test_criteria_verifiers_and_filters_count_what_the_outputs_hold(mixed, show,
 
 
 def test_a_verifier_is_paired_with_the_round_and_repeat_that_it_saw(mixed, show, project):
-    change = {"verifier": {"verifies": "tfidf", "repeats": 2}, "tfidf": {"threshold": 0.36}}
+    change = {"verifier": {"verifies": "tfidf", "repeats": 2}, "tfidf": {"threshold": 0.72}}
     page = show(mixed("tfidf", "verifier", dataset=FOLDS, change=change))
     gold = {row["id"]: str(row["design"] == "rct").lower() for row in mixed.rows}
     right = {(o["item"], o["fold"]): o["label"] == gold[o["item"]] for o in project.outputs("tfidf")}
@@ -223,9 +223,12 @@ def test_a_tiny_sample_with_undefined_scores_still_has_a_page(mixed, show, limit
 
 def test_an_unknown_price_is_not_free_and_cached_time_is_not_speed(project, server, show):
     server.answer = fallible
-    project.run({"llm": LLM})
+    fresh = project.run({"llm": LLM})
+    (row,) = table(show(fresh), "cost")
+    assert float(row["Requests a second"]) == 10 / fresh.systems["llm"].seconds
     page = show(project.run({"llm": LLM}))
     (row,) = table(page, "cost")
+    assert row["Requests a second"] == row["Per 1,000 requests (USD)"] == ""
     assert (row["Requests"], row["From the cache"], row["Tokens in"], row["Cost (USD)"]) == ("10", "10", "1000", "")
     assert "unknown" in page.inner_text("#cost td:nth-of-type(5)")
     assert "not a model's speed" in page.inner_text("#cost")
