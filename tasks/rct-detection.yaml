@@ -2,6 +2,10 @@ extends: study-type
 name: rct-detection
 version: 1
 description: Whether a PubMed neuroscience abstract reports a randomised controlled trial in humans (StudyTypeTeller).
+track:
+  licence: None stated. The abstracts remain under their publishers' copyright.
+  credit: StudyTypeTeller (Ineichen-Group), whose annotators labelled the abstracts under written guidelines.
+  datasheet: datasheets/studytypeteller.md
 question: Does this abstract report a randomised controlled trial in humans?
 definitions: null
 

@@ -1,6 +1,10 @@
 name: study-type
 version: 1
 description: Which of 14 kinds of study a PubMed neuroscience abstract reports (StudyTypeTeller).
+track:
+  licence: None stated. The abstracts remain under their publishers' copyright.
+  credit: StudyTypeTeller (Ineichen-Group), whose annotators labelled the abstracts under written guidelines.
+  datasheet: datasheets/studytypeteller.md
 question: Which kind of study does this abstract report?
 definitions:
   Human-systematic-review: A review of human studies with a stated search and selection method, or a meta-analysis.
@@ -97,6 +101,12 @@ systems:
     extends: gpt-4-p6
     description: Prompt P6, and a cue to work step by step.
     label: gpt_predictions_P11_4_numerical
+  gpt-3.5-p6:
+    extends: gpt-4-p6
+    model: gpt-3.5-turbo
+    source:
+      url: https://raw.githubusercontent.com/Ineichen-Group/StudyTypeTeller/66ea171a13bd169b1b1a1611033ea29469a30e4f/models/gpt/predictions/gpt-3.5-turbo_enriched_kw_test_test_outputs_a_l_l___p_r_o_m_p_t_s_structured.csv
+      sha256: 041a2015451e4cbee6b72e4849fa6a97e67fad6e3354217cfe0a9ed47bba024b
 
   classifier: {kind: llm}
   verifier: {kind: llm, verifies: biolinkbert}

@@ -1,18 +1,28 @@
 """Finds a card by its path, or by name among the bundled ones."""
 
+import re
 from pathlib import Path
 
 from harness.core.errors import InputError, suggest
-from harness.core.files import BUNDLED
+from harness.core.files import BUNDLED, read_text
 
 
 def bundled_cards() -> dict[str, Path]:
     return {path.stem: path for path in sorted((BUNDLED / "tasks").glob("*.yaml"))}
 
 
+def bundled_suites() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((BUNDLED / "tasks" / "suites").glob("*.yaml"))}
+
+
+def is_suite(path: Path) -> bool:
+    """A suite has `cards` at its top level. Looking for that line spares a card from being parsed twice."""
+    return bool(re.search(r'^(?:cards|\{?\s*"cards")\s*:', read_text(path), re.M))
+
+
 def find_card(name: str | Path, folder: Path = Path(), other_than: Path | None = None) -> Path:
     """A file in `folder` comes before a bundled card of the same name."""
-    path, cards = (folder / Path(name).expanduser()).resolve(), bundled_cards()
+    path, cards = (folder / Path(name).expanduser()).resolve(), bundled_suites() | bundled_cards()
     if path.is_file() and path != other_than:
         return path
     if str(name) in cards:

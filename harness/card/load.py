@@ -31,7 +31,7 @@ def load(
     model of every LLM system. `allow_paths` are further folders that the card may read.
     """
     path = find_card(card)
-    reading = Reading([_root_of(path), *(Path(folder).expanduser().resolve() for folder in allow_paths)], [])
+    reading = Reading([root_of(path), *(Path(folder).expanduser().resolve() for folder in allow_paths)], [])
     problems: list[Problem] = []
     written = _read(path, [], reading, problems)
     if isinstance(overrides, Mapping):
@@ -61,7 +61,11 @@ def load(
     return checked
 
 
-def _root_of(path: Path) -> Path:
+def name_from(path: Path) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", path.stem).strip("-")[:100] or "card"
+
+
+def root_of(path: Path) -> Path:
     """The card's repository, or its own folder. A home folder under git does not count: it holds everything."""
     repositories = (folder for folder in path.parents if (folder / ".git").exists() and folder != Path.home().resolve())
     return next(repositories, path.parent)
@@ -74,8 +78,10 @@ def _read(path: Path, chain: list[Path], reading: Reading, problems: list[Proble
         raise InputError.at(
             path, 1, "is not a card: a card is a mapping with `dataset` and `systems`. Try `harness init`."
         )
+    if "cards" in tree and "systems" not in tree:
+        raise InputError.at(path, 1, "is a suite, which only `run` and `validate` take. Name one of its cards.")
     reading.files.add(path)
-    tree.setdefault("name", re.sub(r"[^A-Za-z0-9]+", "-", path.stem).strip("-") or "card")
+    tree.setdefault("name", name_from(path))
     if (parent := tree.pop("extends", None)) is None:
         return tree
     try:
@@ -87,7 +93,9 @@ def _read(path: Path, chain: list[Path], reading: Reading, problems: list[Proble
             raise ValueError("cards extend each other in a circle. Break it.")
     except (InputError, ValueError) as error:
         raise InputError(Problem(str(error), path, getattr(parent, "line", None), ("extends",))) from None
-    return dict(merged(_read(base, [*chain, path], reading, problems), tree))
+    inherited = _read(base, [*chain, path], reading, problems)
+    inherited.pop("track", None)
+    return dict(merged(inherited, tree))
 
 
 def _with_model(tree: Tree, model: str) -> Tree:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, PlainValidator, PrivateAttr, Seriali
 from pydantic_core import InitErrorDetails
 
 from harness.card.gate import GateSettings
+from harness.card.track import Track
 from harness.core.errors import InputError, Problem, suggest
 from harness.core.result import Method
 from harness.core.settings import Settings, Text
@@ -74,6 +75,8 @@ class Card(Settings):
     intervals: Method = "default"
     """`bootstrap` gives plain percentile intervals from 1,000 draws, as many papers report."""
     gate: GateSettings | None = None
+    track: Track | None = None
+    """For a card on the public leaderboard. Like the name, it is not inherited."""
 
     _path: Path = PrivateAttr(Path())
     _tree: Any = PrivateAttr(None)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from jinja2 import Template
 
+from harness.card.load import name_from
 from harness.core.errors import InputError, suggest
 from harness.core.labels import POSITIVE, YES_NO, label_key
 from harness.data.readers import read_table
@@ -53,7 +54,7 @@ def starter_card(data: Path, card: Path, given: Columns) -> tuple[str, Columns]:
         else f"What is the {label} of this text?"
     )
     values = {
-        "name": re.sub(r"[^A-Za-z0-9]+", "-", card.stem).strip("-") or "card",
+        "name": name_from(card),
         "question": asked,
         "source": Path(os.path.relpath(data.resolve(), card.resolve().parent)).as_posix(),
         "text": text,

@@ -74,6 +74,15 @@ def parse_yaml(text: str, origin: Origin, problems: list[Problem]) -> Any:
     return None if root is None else build(root, 0)
 
 
+def as_written(value: Any, origin: Origin) -> Any:
+    """Stored JSON as a tree that, like a card, may read only where its origin allows."""
+    if isinstance(value, dict):
+        return {key: as_written(each, origin) for key, each in value.items()}
+    if isinstance(value, list):
+        return [as_written(each, origin) for each in value]
+    return Written(value, origin) if isinstance(value, str) else value
+
+
 def locate(tree: Any, problem: Problem) -> Problem:
     """The problem with the file and line of its key, or of the nearest enclosing key that is written."""
     place, key = None, []

@@ -3,6 +3,9 @@
 import os
 import re
 import shutil
+import threading
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -10,15 +13,28 @@ from harness.core.errors import InputError, UnavailableError
 from harness.core.files import digest, file_digest, home
 from harness.core.telemetry import switch_off_telemetry
 
+COMMIT = r"[0-9a-f]{40}"
+_READING_MIRROR = threading.Lock()
 
-def download(url: str, sha256: str) -> Path:
+
+def download_all(pins: Mapping[str, str]) -> list[Path]:
+    """The files with these addresses and hashes, several at a time."""
+    unique = {sha256: url for url, sha256 in pins.items()}
+    with ThreadPoolExecutor(8) as pool:
+        found = dict(zip(unique, pool.map(_download, unique.values(), unique), strict=True))
+    return [found[sha256] for sha256 in pins.values()]
+
+
+def _download(url: str, sha256: str) -> Path:
     """The file with this hash: already here, from the mirror, or from the address."""
     target = home("downloads") / sha256
     if target.is_file() and file_digest(target) == sha256:
         return target
     partial = target.with_suffix(f".{os.getpid()}")
     try:
-        if copy := _mirror(os.environ.get("HARNESS_DATA_MIRROR", "")).get(sha256):
+        with _READING_MIRROR:
+            copy = _mirror(os.environ.get("HARNESS_DATA_MIRROR", "")).get(sha256)
+        if copy:
             shutil.copyfile(copy, partial)
         else:
             _retrieve(url, partial)
@@ -52,7 +68,7 @@ def _retrieve(url: str, path: Path) -> None:
 def hub_dataset(name: str, revision: str, config: str | None, split: str) -> Path:
     """One split of a dataset as a Parquet file, with class numbers replaced by their names."""
     target = home("downloads") / f"{digest(name, revision, config, split)}.parquet"
-    if target.is_file() and re.fullmatch(r"[0-9a-f]{40}", revision):
+    if target.is_file() and re.fullmatch(COMMIT, revision):
         return target
     if Path(name).exists():
         raise InputError(f"The folder '{name}' here would be read in place of that dataset. Run from another folder.")

@@ -7,6 +7,8 @@ from harness.core.errors import count, some
 from harness.core.items import Labelled
 from harness.data.splitting import fingerprint
 
+OVERLAP = "Overlap:"
+
 
 def _ids(examples: Sequence[Labelled]) -> str:
     return some(example.item.id for example in examples)
@@ -45,14 +47,14 @@ def without_overlap(
     shared = [example for example, same in zip(examples, same_text, strict=True) if same or example.item.id in ids]
     if shared:
         notices.append(
-            f"Overlap: {count(len(shared), f'{name} item')} also in the {other} split, by id or text, and left out "
+            f"{OVERLAP} {count(len(shared), f'{name} item')} also in the {other} split, by id or text, and left out "
             f"of the {name} split: {_ids(shared)}."
         )
     dropped = set(map(id, shared))
     kept = [example for example in examples if id(example) not in dropped]
     if groups := sorted({e.group for e in kept if e.group} & {e.group for e in held_out if e.group}):
         notices.append(
-            f"Overlap: {count(len(groups), 'group')} in both the {name} and {other} splits, which can flatter "
+            f"{OVERLAP} {count(len(groups), 'group')} in both the {name} and {other} splits, which can flatter "
             f"fitted systems: {some(groups)}."
         )
     return kept

@@ -1,0 +1,35 @@
+name: rob-sequence-generation
+version: 1
+description: Whether a trial's full text shows a low risk of bias in how its random sequence was made (Cochrane RoB 1).
+track:
+  licence: None stated. The articles are from PubMed Central under mixed terms, and must not be redistributed.
+  credit: Judgements by the authors of 102 Cochrane reviews, linked to article text by the EBM-Online project.
+  datasheet: datasheets/cochrane-rob1.md
+question: >-
+  Is this trial at low risk of bias in sequence generation? That needs a stated random method, such as a computer
+  generator or a table of random numbers. The word "randomised" alone is not enough.
+
+dataset:
+  source:
+    url: https://raw.githubusercontent.com/jerry-lht/ebm-online/51622c45e8c8a6917b3b9e6b9d970485ba2bacf7/experiments/rob/rob_cleaned_dataset/
+    checksums: cochrane-rob1.sha256
+    adapter: cochrane-rob1
+  folds: {k: 5}
+  group: review
+  id: pmid
+  text: full_text
+  label: sequence_generation
+  positive: [Low risk]
+  where:
+    sequence_generation: [Low risk, Unclear risk, High risk]
+
+systems:
+  tfidf: {kind: baseline}
+  classifier: {kind: llm}
+  minilm-frozen:
+    kind: baseline
+    optional: true
+    model: sentence-transformers/all-MiniLM-L6-v2
+    max_tokens: 256
+
+metrics: [mcc, sensitivity, specificity, auroc]
