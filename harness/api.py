@@ -1,12 +1,60 @@
 """The Python API's `run`: the runner, and then what is made of its result."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness.card.model import Card
+from harness.card.suite import Suite, load_any
+from harness.core.errors import InputError
 from harness.core.result import Result
+from harness.report import write_report
 from harness.runner import api as runner
+from harness.runner.options import Options
+
+if TYPE_CHECKING:
+    from harness.leaderboard.suite import SuiteResult
 
 
-def run(card: Card | str | Path, **options: Any) -> Result:
-    return runner.run(card, **options)
+def run(card: Card | Suite | str | Path, *, model: str | None = None, **options: Any) -> "Result | SuiteResult":
+    """Run a card's systems on its test items, write the run folder (by default runs/NAME), and return the result.
+
+    `systems` names those to run, with whatever they read; by default, all that are not optional. `limit` takes a seeded
+    sample of the test items, and `out` names the folder. Other keywords, such as `budget` and `quiet`, are the fields
+    of `harness.runner.options.Options`. A suite places its LLM systems beside the leaderboard's entries.
+
+    Raises InputError for a mistake. If a server fails, the result's `complete` is false.
+    """
+    if not isinstance(card, Card | Suite):
+        card = load_any(card, model=model)
+    elif model is not None:
+        raise InputError("This card is already loaded. Pass `model` to harness.load instead.")
+    return _run_suite(card, **options) if isinstance(card, Suite) else _run_card(card, **options)
+
+
+def _run_card(card: Card, **options: Any) -> Result:
+    result = runner.run(card, **options)
+    if result.folder:
+        write_report(result.folder)
+    return result
+
+
+def _run_suite(
+    suite: Suite,
+    *,
+    systems: Sequence[str] = (),
+    limit: int | None = None,
+    out: str | Path | None = None,
+    options: Options | None = None,
+    **settings: Any,
+) -> "SuiteResult":
+    from harness.leaderboard.suite import SuiteResult, legs, place
+
+    folder, shared = Path(out or Path("runs", suite.name)), replace(options or Options(), **settings)
+    placed = {}
+    for leg in legs(suite, systems):
+        result = _run_card(leg.card, systems=leg.systems, limit=limit, out=folder / leg.card.name, options=shared)
+        placed[leg.card.name] = place(leg, result)
+    complete = all(one.result.complete for one in placed.values())
+    return SuiteResult(suite=suite.name, complete=complete, folder=folder, tracks=placed)

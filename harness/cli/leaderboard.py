@@ -1,3 +1,79 @@
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
-app = typer.Typer(no_args_is_help=True)
+from harness.cli.common import AsJson, Exit, show, split_commas
+from harness.core.errors import count
+
+if TYPE_CHECKING:
+    from harness.leaderboard.verify import Verification
+
+app = typer.Typer(help="Add to ./leaderboard, score it again, or write its site.", no_args_is_help=True)
+
+
+@app.command()
+def submit(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, a system's in it, or a suite's.")],
+    system: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Default: all that are new.")] = None,
+    name: Annotated[str | None, typer.Option(help="The entry's name. Default: the system's and its model's.")] = None,
+    credit: Annotated[str | None, typer.Option(help="Who ran the system, or published its predictions.")] = None,
+    notes: Annotated[str | None, typer.Option(help="What a reader of the entry should know.")] = None,
+    card: Annotated[Path | None, typer.Option(metavar="FILE", help="The card, if it has moved since the run.")] = None,
+) -> None:
+    """Add a finished run's systems as entries."""
+    from harness.leaderboard import submit as submitting
+    from harness.leaderboard.board import HERE
+    from harness.leaderboard.entries import Submission
+
+    done = submitting.submit(folder, HERE, Submission(split_commas(system), name, credit, notes, card))
+    show(*(f"Left out: {line}" for line in done.present), *(f"Added {path.as_posix()}" for path in done.added))
+
+
+@app.command()
+def verify(as_json: AsJson = False) -> None:
+    """Score every entry again from its outputs, with no model. Exits 1 if one does not hold."""
+    found = _verified()
+    verified = [entry.folder.as_posix() for track in found.tracks for entry in track.verified.values()]
+    lost = {track.shelf.path.as_posix(): track.lost for track in found.tracks if track.lost}
+    if as_json:
+        print(json.dumps({"verified": verified, "failed": found.failures, "not_scored": lost}, indent=1))
+    else:
+        show(
+            *(f"{path} is an old version that cannot be scored again: {reason}" for path, reason in lost.items()),
+            f"{len(verified):,} verified, {len(found.failures):,} failed.",
+        )
+    raise typer.Exit(Exit.FAILED if found.failures else Exit.DONE)
+
+
+@app.command()
+def build(out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the pages.")] = Path("site")) -> None:
+    """Write the static site. An entry that fails verification is listed without a score or a rank."""
+    from harness.leaderboard.site import build_site
+
+    pages = build_site(_verified(), out)
+    show(f"Wrote {count(pages, 'page')}, starting at {out / 'index.html'}")
+
+
+@app.command()
+def release(name: Annotated[str, typer.Argument(help="Such as 2027.1.")]) -> None:
+    """Freeze today's ranks under a name that can be cited."""
+    from harness.leaderboard import release as releasing
+    from harness.leaderboard.board import HERE
+
+    found = _verified()
+    if found.failures:
+        raise typer.Exit(Exit.FAILED)
+    show(f"Wrote {releasing.release(name, HERE, found).as_posix()}")
+
+
+def _verified() -> "Verification":
+    from harness.leaderboard import verify as verifying
+    from harness.leaderboard.board import HERE
+
+    found = verifying.verify(HERE)
+    for path, faults in found.failures.items():
+        for fault in faults:
+            typer.echo(f"{path}: {fault}", err=True)
+    return found

@@ -1,0 +1,49 @@
+"""What a card needs before it can be a public track: a licence, pinned data, no leak, and enough test items."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from harness.card.model import Card
+from harness.core.errors import Problem, count
+from harness.data.dataset import Dataset
+from harness.data.hygiene import OVERLAP
+
+MIN_ITEMS = 200
+MIN_RARER_CLASS = 30
+
+
+def problems(card: Card, data: Dataset) -> Iterator[Problem]:
+    if card.track is None:
+        yield Problem("a track needs `track: {licence: …, credit: …, datasheet: FILE.md}`.", key=("name",))
+    if not card.description:
+        yield Problem("a track needs a one-line `description`.", key=("name",))
+    if card.restricted:
+        yield Problem("a track's data must be public, so that anyone can verify it.", key=("restricted",))
+    owners = {("dataset",): card.dataset.sources()} | {("systems", n): s.sources() for n, s in card.systems.items()}
+    for key, named in owners.items():
+        if not all(source.pinned for _, sources in named for source in sources):
+            remedy = "Publish each file, and write {url: ADDRESS, sha256: HASH} or {hub: OWNER/NAME, revision: COMMIT}."
+            yield Problem(f"a track's files are downloaded, never shipped. {remedy}", key=key)
+    for notice in data.notices:
+        if notice.startswith(OVERLAP):
+            yield Problem(f"the splits leak. {notice} Remove them from the source, or with `where`.", key=("dataset",))
+    for column in _giveaways(data):
+        yield Problem(f"the column '{column}' leaks the label: its values settle it. Do not show it.", key=("dataset",))
+    sizes = Counter(example.gold for example in data.test)
+    rarer = min(sizes[name] for name in data.task.classes) if data.task.binary else MIN_RARER_CLASS
+    if len(data.test) < MIN_ITEMS or rarer < MIN_RARER_CLASS:
+        has = count(len(data.test), "item") + (f", {rarer} in the rarer class" if data.task.binary else "")
+        needs = f"{MIN_ITEMS}, and in a binary task {MIN_RARER_CLASS} of each class"
+        yield Problem(f"the test set has {has}; ranking needs {needs}. Add items, or use folds.", key=("dataset",))
+
+
+def _giveaways(data: Dataset) -> Iterator[str]:
+    """Columns that a system can read, with few values, that all but determine the label."""
+    commonest = max(Counter(example.gold for example in data.test).values())
+    for column in data.test[0].item.fields:
+        labels: dict[str, Counter[str]] = defaultdict(Counter)
+        for example in data.test:
+            labels[example.item.fields[column]][example.gold] += 1
+        wrong = len(data.test) - sum(max(seen.values()) for seen in labels.values())
+        if len(labels) <= len(data.test) / 5 and wrong < 0.05 * (len(data.test) - commonest):
+            yield column

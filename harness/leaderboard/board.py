@@ -1,0 +1,95 @@
+"""A leaderboard folder: TRACK/vN/track.json, TRACK/vN/ENTRY/{entry.json,outputs.jsonl} and releases/NAME.json."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from harness.core.errors import InputError
+from harness.core.files import BUNDLED, digest, read_text
+from harness.core.items import Output
+
+if TYPE_CHECKING:
+    from harness.runner.scoring import Key
+
+TRACK, ENTRY, OUTPUTS, RELEASES = "track.json", "entry.json", "outputs.jsonl", "releases"
+HERE, SHIPPED = Path("leaderboard"), BUNDLED / "leaderboard"
+_KEPT = ("item", "status", "label", "score", "scores", "repeat", "fold")
+"""A reason or a reply could quote the document."""
+_OUTPUT = TypeAdapter(Output)
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """The folder of one version of a track."""
+
+    board: Path
+    track: str
+    version: int
+
+    @property
+    def path(self) -> Path:
+        return self.board / self.track / f"v{self.version}"
+
+    def entries(self) -> list[Path]:
+        return _folders(self.path)
+
+
+def _folders(parent: Path) -> list[Path]:
+    return sorted(path for path in parent.glob("*") if path.is_dir() and not path.name.startswith("."))
+
+
+def shelves(board: Path) -> list[Shelf]:
+    if not board.is_dir():
+        raise InputError.at(board, None, "no such folder. `harness leaderboard submit` makes it with the first entry.")
+    found = []
+    for track in _folders(board):
+        for folder in _folders(track):
+            if not re.fullmatch(r"v(0|[1-9]\d*)", folder.name):
+                raise InputError.at(folder, None, "does not belong here: a track holds v1, v2 and so on. Remove it.")
+            found.append(Shelf(board, track.name, int(folder.name[1:])))
+    return sorted(found, key=lambda shelf: (shelf.track, -shelf.version))
+
+
+def public_ids(key: "Key", restricted: bool) -> dict[str, str]:
+    """What an entry calls each item. A restricted card's ids may identify patients, so it uses their places."""
+    return {item.id: str(at) if restricted else item.id for at, item in enumerate(key.items, 1)}
+
+
+def output_rows(outputs: Iterable[Output], ids: dict[str, str], class_scores: bool) -> list[dict[str, Any]]:
+    """In a fixed order and without defaults, so that two entries can be compared line by line."""
+    place = {item: at for at, item in enumerate(ids)}
+    rows = []
+    for output in sorted(outputs, key=lambda o: (place[o.item], o.fold or 0, o.repeat)):
+        row = {name: value for name, value in output.to_json().items() if name in _KEPT} | {"item": ids[output.item]}
+        unneeded = {"status": output.status == "ok", "repeat": not output.repeat, "scores": not class_scores}
+        rows.append({name: value for name, value in row.items() if not unneeded.get(name)})
+    return rows
+
+
+def rows_hash(rows: Sequence[Any]) -> str:
+    """Of the content, so that git's line endings do not change it."""
+    return digest(rows)
+
+
+def read_outputs(entry: Path, ids: dict[str, str] | None = None) -> tuple[list[Output], str]:
+    """An entry's outputs under the dataset's own ids, and their hash."""
+    own = {public: item for item, public in (ids or {}).items()}
+    rows, outputs = [], []
+    for number, line in enumerate(read_text(entry / OUTPUTS).splitlines(), 1):
+        try:
+            rows.append(row := json.loads(line))
+            output = _OUTPUT.validate_python(row)
+            probabilities = [output.score or 0, *(output.scores or {}).values()]
+            if set(row) - set(_KEPT) or output.repeat < 0 or not all(0 <= p <= 1 for p in probabilities):
+                raise ValueError
+        except (ValueError, ValidationError, RecursionError):
+            message = f"is malformed: a line is a JSON object of {', '.join(_KEPT)}, with scores from 0 to 1."
+            raise InputError.at(entry / OUTPUTS, number, message) from None
+        output.item = own.get(output.item, output.item)
+        outputs.append(output)
+    return outputs, rows_hash(rows)

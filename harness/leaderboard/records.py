@@ -1,0 +1,144 @@
+"""What the leaderboard stores: tracks, entries and releases. Each file has a format version and a seal."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from harness.card.model import Name
+from harness.core.errors import InputError
+from harness.core.files import digest, read_text
+from harness.core.result import Difference, Estimate, Method
+
+FORMAT = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    format: int = FORMAT
+    seal: str = ""
+    """The hash of the rest. It shows that a file was edited; it cannot show who made it."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            stored = json.loads(read_text(path))
+            if stored["format"] > FORMAT:
+                raise InputError.at(path, None, "was written by a newer clinical-harness. Upgrade to read it.")
+            return cls.model_validate(stored)
+        except ValidationError as failure:
+            first = failure.errors()[0]
+            raise InputError.at(
+                path, None, f"is malformed: {'.'.join(map(str, first['loc']))}: {first['msg']}."
+            ) from None
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise InputError.at(path, None, "is malformed: it is not a JSON object with a `format`.") from None
+
+    @property
+    def intact(self) -> bool:
+        return self.seal == _seal_of(self.model_dump(mode="json", exclude_unset=True))
+
+    def sealed(self) -> str:
+        """The file's text."""
+        content = self.model_dump(mode="json")
+        return json.dumps(content | {"seal": _seal_of(content)}, indent=1) + "\n"
+
+
+def _seal_of(content: dict[str, Any]) -> str:
+    return digest(json.dumps(content | {"seal": ""}, sort_keys=True))
+
+
+class TrackRecord(Record):
+    """One version of a track, with enough of its card to score its entries after the card has moved on."""
+
+    name: Name
+    version: int
+    card: str
+    """The card's path, relative to the folder that holds the leaderboard."""
+    description: str | None
+    licence: str | None
+    credit: str | None
+    datasheet: str | None
+    reference: str | None
+    restricted: bool
+    dataset: dict[str, Any]
+    metrics: list[str]
+    intervals: Method
+    n: int
+    definition_hash: str
+    """Of the dataset section and its local files, to tell without any download that they are unchanged."""
+    data_hash: str
+
+
+class Entry(Record):
+    """One system on one version of a track. It holds no document text, rationale, gold label or key."""
+
+    name: Name
+    system: str
+    """Its name in the card."""
+    track: Name
+    track_version: int
+    data_hash: str
+    metric_version: int
+    origin: Literal["harness", "imported"]
+    credit: str | None
+    """Who published the predictions, or who ran the system."""
+    notes: str | None
+    date: str
+    model: str | None
+    settings: dict[str, Any]
+    system_hash: str
+    provenance: dict[str, Any]
+    prompt: str | None
+    """The template, if it is not one of the card's."""
+    thresholds: list[float]
+    versions: dict[str, str]
+    usage: dict[str, Any] | None
+    cost: float | None
+    """Of its API requests, in US dollars. None means unknown."""
+    command: str
+    status: dict[str, int]
+    flags: dict[str, int]
+    metrics: dict[str, Estimate]
+    outputs_hash: str
+
+
+class Standing(BaseModel):
+    """A row of a ranked table."""
+
+    name: str
+    model: str | None
+    origin: str
+    cost: float | None = None
+    metrics: dict[str, Estimate]
+    best_rank: int | None = None
+    worst_rank: int | None = None
+    against_reference: Difference | None = None
+
+    @property
+    def rank(self) -> str:
+        return rank_range(self.best_rank, self.worst_rank) if self.best_rank and self.worst_rank else "none"
+
+
+def rank_range(best: int, worst: int) -> str:
+    return str(best) if best == worst else f"{best}–{worst}"
+
+
+class FrozenTrack(BaseModel):
+    name: Name
+    version: int
+    metrics: list[str]
+    reference: str | None
+    standings: list[Standing]
+    seals: dict[Name, str]
+    """Of each entry, by name."""
+
+
+class Release(Record):
+    name: Name
+    date: str
+    version: str
+    """Of clinical-harness."""
+    tracks: list[FrozenTrack]

@@ -1,0 +1,156 @@
+"""The static site. Every score on it is computed from an entry's outputs, never copied from the entry."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from harness import web
+from harness.core.errors import InputError
+from harness.core.files import read_text
+from harness.core.sheets import Cell, write_sheet
+from harness.leaderboard.ranking import Ranking, overall, rank_track
+from harness.leaderboard.records import Standing
+from harness.leaderboard.verify import CheckedTrack, Verification
+
+HERE = Path(__file__).parent
+MARKER = ".leaderboard-site"
+_OURS = ("assets", "tracks", "releases", "index.html", "leaderboard.json", "leaderboard.csv")
+_TRACK = web.Page(HERE / "track.html.jinja", scripts=[HERE / "track.js"], styles=[HERE / "site.css"])
+# A datasheet is a contributor's text: its HTML stays text, and an image would be an outside request.
+_MARKDOWN = MarkdownIt("js-default").disable("image")
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """A version of a track, with its ranks."""
+
+    track: CheckedTrack
+    ranking: Ranking
+
+    @property
+    def path(self) -> str:
+        return f"tracks/{self.track.shelf.track}/v{self.track.shelf.version}"
+
+
+def build_site(verification: Verification, out: Path) -> int:
+    """Write the site, and return how many pages it has."""
+    _clear(out)
+    shown = [_Shown(track, rank_track(track)) for track in verification.tracks if track.record]
+    current = {one.track.shelf.track: one for one in shown if one.track.card and one.ranking.standings}
+    _TRACK.copy_assets(out / "assets")
+    for one in shown:
+        _write_track(one, [other for other in shown if other.track.shelf.track == one.track.shelf.track], out)
+    for release in verification.releases:
+        _write("release", out, f"releases/{release.name}.html", title=f"Release {release.name}", release=release)
+        (out / f"releases/{release.name}.json").write_text(release.sealed(), encoding="utf-8")
+    _write_downloads(out / "leaderboard", list(current.values()))
+    _write(
+        "index",
+        out,
+        "index.html",
+        title="Clinical text leaderboard",
+        current=current,
+        others=[one for one in shown if one not in current.values()],
+        overall=overall({name: one.ranking for name, one in current.items()}),
+        releases=verification.releases,
+    )
+    written = [path for name in _OURS for path in (out / name, *(out / name).rglob("*")) if path.exists()]
+    for path in written:
+        path.chmod(0o755 if path.is_dir() else 0o644)  # It is made to be published, and a web server has to read it.
+    return sum(path.suffix == ".html" for path in written)
+
+
+def _clear(out: Path) -> None:
+    """Remove an earlier site, so that no page of a withdrawn entry stays. Nothing else is touched."""
+    if out.is_file() or (not (out / MARKER).exists() and any((out / name).exists() for name in _OURS)):
+        raise InputError.at(out, None, "holds files that the site would replace. Choose a new folder with --out.")
+    for name in _OURS:
+        shutil.rmtree(out / name, ignore_errors=True)
+    if not out.exists():
+        out.mkdir(parents=True)
+        out.chmod(0o755)
+    (out / MARKER).touch()
+
+
+def _write(template: str, out: Path, path: str, data: Any = None, **context: Any) -> None:
+    page = (
+        _TRACK if template == "track" else web.Page(HERE / f"{template}.html.jinja", styles=_TRACK.styles, plots=False)
+    )
+    root = "../" * path.count("/")
+    page.write(out / path, context | {"root": root}, data=data, assets=f"{root}assets")
+
+
+def _write_track(one: _Shown, versions: list[_Shown], out: Path) -> None:
+    track, ranking, record = one.track, one.ranking, one.track.record
+    assert record
+    about = track.card and track.card.track
+    sheet = read_text(about.datasheet) if about else record.datasheet
+    metric = record.metrics[0]
+    data = {
+        "metric": metric,
+        "reference": ranking.reference,
+        "standings": [row.model_dump(mode="json") for row in ranking.standings],
+        "pairs": [pair.model_dump(mode="json") for pair in ranking.pairs],
+        "right": _right_answers(track),
+    }
+    shared = {"record": record, "ranking": ranking, "current": track.card is not None}
+    _write(
+        "track",
+        out,
+        f"{one.path}/index.html",
+        data,
+        title=f"{record.name} v{record.version}",
+        description=track.card.description if track.card else record.description,
+        about=about or record,
+        track=track,
+        versions=versions,
+        datasheet=sheet and Markup(_MARKDOWN.render(sheet)),
+        **shared,
+    )
+    _write_downloads(out / one.path / "table", [one])
+    for row in ranking.standings:
+        checked, folder = track.verified[row.name], f"{one.path}/entries/{row.name}"
+        title = f"{row.name} on {record.name}"
+        _write("entry", out, f"{folder}/index.html", title=title, entry=checked.entry, row=row, **shared)
+        for file in checked.folder.glob("*.json*"):
+            shutil.copyfile(file, out / folder / file.name)
+
+
+def _right_answers(track: CheckedTrack) -> dict[str, dict[str, int]]:
+    """For each two entries, on how many items the first is right more often."""
+    marked = {name: one.marked.answers for name, one in track.verified.items() if one.marked}
+    right = np.array([(answers.labels == answers.gold).mean(axis=0) for answers in marked.values()])
+    return {
+        name: dict(zip(marked, (own > right + 1e-9).sum(axis=1).tolist(), strict=True))
+        for name, own in zip(marked, right, strict=True)
+    }
+
+
+def _write_downloads(stem: Path, shown: list[_Shown]) -> None:
+    tables, rows = [], []
+    for one in shown:
+        record = one.track.record
+        assert record
+        about = record.model_dump(include={"name", "version", "data_hash", "metrics", "n"})
+        standings = [row.model_dump(mode="json") for row in one.ranking.standings]
+        tables.append(about | {"reference": one.ranking.reference, "standings": standings})
+        rows += [[record.name, record.version, *cells] for row in one.ranking.standings for cells in _cells(one, row)]
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    stem.with_suffix(".json").write_text(json.dumps({"tracks": tables}, indent=1), encoding="utf-8")
+    heads = "track version entry model origin credit notes cost best_rank worst_rank metric value low high"
+    write_sheet(stem.with_suffix(".csv"), heads.split(), rows)
+
+
+def _cells(one: _Shown, row: Standing) -> Iterator[list[Cell]]:
+    entry = one.track.verified[row.name].entry
+    assert entry
+    about = [row.name, row.model, row.origin, entry.credit, entry.notes, row.cost, row.best_rank, row.worst_rank]
+    for metric, found in row.metrics.items():
+        yield [*about, metric, found.value, found.low, found.high]

@@ -1,0 +1,38 @@
+"""An entry's outputs standing in for its system, so that a verifier of an encoder needs neither weights nor a GPU."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import PrivateAttr
+
+from harness.core.items import Item, Output
+from harness.data.dataset import Dataset
+from harness.leaderboard.records import Entry
+from harness.systems.base import Artefact, System, Upstream
+from harness.systems.context import Context
+
+STORED = "stored"
+
+
+class Stored(System):
+    kind: str = STORED
+    _entry: Entry = PrivateAttr()
+    _outputs: dict[str, list[Output]] = PrivateAttr()
+
+    @classmethod
+    def of(cls, system: System, entry: Entry, outputs: Sequence[Output]) -> "Stored":
+        stored = cls(input=system.input, sections=system.sections)
+        stored._entry, stored._outputs = entry, defaultdict(list)
+        for output in outputs:
+            stored._outputs[output.item].append(output)
+        return stored
+
+    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
+        return {"entry": self._entry.name, "outputs": self._entry.outputs_hash}
+
+    def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        """Each round of folds becomes a repeat."""
+        context.progress.advance(len(batch))
+        return [replace(output, repeat=at) for item in batch for at, output in enumerate(self._outputs[item.id])]

@@ -1,0 +1,152 @@
+"""Runs a suite's LLM systems, and places them on each track beside the stored entries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import BaseModel
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from harness.card.load import load
+from harness.card.model import Card
+from harness.card.suite import Suite
+from harness.core.errors import InputError
+from harness.core.result import Result, _Shown
+from harness.core.tables import number, span, table
+from harness.leaderboard.board import HERE, SHIPPED, TRACK, Shelf
+from harness.leaderboard.entries import cost_of, name_of
+from harness.leaderboard.ranking import rank, stored_rows
+from harness.leaderboard.records import Standing
+from harness.leaderboard.stored import STORED, Stored
+from harness.leaderboard.tracks import changed
+from harness.leaderboard.verify import Checked, CheckedTrack, check_track
+from harness.runner.folder import RunFolder
+from harness.runner.plan import select
+
+NEW = "this run"
+
+
+class Placement(BaseModel):
+    result: Result
+    standings: list[Standing]
+    reference: str | None
+    notes: list[str]
+
+
+class SuiteResult(_Shown):
+    suite: str
+    complete: bool
+    folder: Path
+    tracks: dict[str, Placement]
+
+    def view(self) -> RenderableType:
+        return Group(*(part for name, placed in self.tracks.items() for part in _view(name, placed)))
+
+
+@dataclass(frozen=True)
+class Leg:
+    """One card of a suite, ready to run."""
+
+    card: Card
+    systems: list[str]
+    track: CheckedTrack | None
+    notes: list[str]
+
+
+def legs(suite: Suite, wanted: Sequence[str]) -> list[Leg]:
+    """By default a suite runs the LLM systems of cards that have entries, and all systems of those that have none."""
+    found = []
+    if unknown := [name for name in wanted if not any(name in card.systems for card in suite.cards)]:
+        raise InputError(f"--system: no card of {suite.name} has a system '{unknown[0]}'.")
+    for card in suite.cards:
+        track, notes = _entries_for(card)
+        llms = [name for name, system in card.systems.items() if system.kind == "llm" and not system.optional]
+        asked = [name for name in wanted if name in card.systems] if wanted else llms if track else select(card, ())[0]
+        if not wanted and any(card.systems[name].not_ready for name in asked):
+            raise InputError(
+                f"{suite.name} places a model beside the stored entries. Give one with --model NAME/model."
+            )
+        if asked:
+            found.append(Leg(_with_stored(card, asked, track) if track else card, asked, track, notes))
+    if not found:
+        raise InputError(f"No card of {suite.name} has an LLM system. Name the systems to run with --system.")
+    return found
+
+
+def _entries_for(card: Card) -> tuple[CheckedTrack | None, list[str]]:
+    """The verified entries of the card's version, from the leaderboard here and the one in the package."""
+    found, notes = [], []
+    for board in dict.fromkeys([HERE.resolve(), SHIPPED]):
+        shelf = Shelf(board, card.name, card.version)
+        if (shelf.path / TRACK).is_file():
+            track = check_track(shelf)
+            notes += [f"{entry.folder} is left out: it {entry.faults[0]}" for entry in track.entries if entry.faults]
+            if track.record and changed(card, track.record):
+                notes.append(f"The entries in {shelf.path} were scored on other data or metrics, so they are left out.")
+            elif track.verified:
+                found.append(track)
+    entries: dict[str, Checked] = {name: one for track in reversed(found) for name, one in track.verified.items()}
+    return (replace(found[0], entries=list(entries.values())) if found else None), notes
+
+
+def _with_stored(card: Card, asked: Sequence[str], track: CheckedTrack) -> Card:
+    """Entries hold only test outputs, so a system that fits a threshold still runs those that it reads."""
+    systems = dict(card.systems)
+    if any(systems[name].tunes_threshold for name in select(card, asked)[0] if systems[name].upstream):
+        return card
+    for name in {other for own in asked for other in systems[own].upstream} - set(asked):
+        stored, written = track.verified.get(name), systems[name].model_dump(mode="json", exclude_none=True)
+        if stored and stored.entry and all(written.get(key) == value for key, value in stored.entry.settings.items()):
+            systems[name] = Stored.of(systems[name], stored.entry, stored.outputs)
+    return card.model_copy(update={"systems": systems})
+
+
+def place(leg: Leg, result: Result) -> Placement:
+    """After a limited run, the entries are scored on the same sample, and nothing gets a rank."""
+    assert result.folder
+    run, notes = RunFolder.open(result.folder), list(leg.notes)
+    rows, marked = stored_rows(leg.track) if leg.track else ([], {})
+    if leg.track and result.limited:
+        sample = {item.id for item in run.key.items}
+        marked = {
+            name: run.key.mark([o for o in one.outputs if o.item in sample]) for name, one in leg.track.verified.items()
+        }
+        rows = [
+            row.model_copy(update={"metrics": {m: marked[row.name].estimate(m) for m in result.metrics}})
+            for row in rows
+        ]
+    written = load(leg.card.path, allow_paths={file.parent for file in leg.card.files})
+    for system, own in result.systems.items():
+        notes += [f"{system}: {warning}" for warning in own.warnings if own.kind != STORED]
+        if own.complete and (system in leg.systems or not leg.track):
+            name = name_of(result, system, written)
+            name += f" ({NEW})" * (name in marked)
+            marked[name] = run.marked(system)
+            rows.append(
+                Standing(name=name, model=own.settings.get("model"), origin=NEW, cost=cost_of(own), metrics=own.metrics)
+            )
+    ranking = rank(rows, marked, result.metrics[0], leg.card.track and leg.card.track.reference)
+    unranked = {"best_rank": None, "worst_rank": None} if result.limited else {}
+    if result.limited:
+        notes.append(f"All are scored on the same sample of {result.n:,} items, so there are no ranks.")
+    standings = [row.model_copy(update=unranked) for row in ranking.standings]
+    return Placement(result=result, standings=standings, reference=ranking.reference, notes=notes)
+
+
+def _view(name: str, placed: Placement) -> list[RenderableType]:
+    metric, rows = placed.result.metrics[0], []
+    for row in placed.standings:
+        score, gap = row.metrics[metric], row.against_reference
+        against = f"{number(gap.difference, '+')} ({span(gap.low, gap.high)})" if gap else ""
+        cells = [
+            row.rank,
+            row.name + " ←" * (row.origin == NEW),
+            number(score.value),
+            span(score.low, score.high),
+            against,
+        ]
+        rows.append([Text(cell, "bold" if row.origin == NEW else "") for cell in cells])
+    heads = ["rank", "system", metric, "95% interval", f"minus {placed.reference}" if placed.reference else ""]
+    title = Text(f"{name} v{placed.result.version}: {placed.result.n:,} test items", "bold")
+    return [title, table(heads, rows), *(Text(f"- {note}") for note in placed.notes), Text()]

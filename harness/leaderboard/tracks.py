@@ -1,0 +1,103 @@
+"""A track's record: made from its card, compared with its card, and used to load its answer key."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from harness.card.bundled import bundled_cards
+from harness.card.load import load
+from harness.card.model import Card
+from harness.core.errors import InputError, Problem
+from harness.core.files import BUNDLED, digest, file_digest, read_text
+from harness.core.settings import Origin, Reading, problems_in
+from harness.core.yaml import as_written
+from harness.data.dataset import Dataset, load_dataset
+from harness.data.settings import DatasetSettings
+from harness.leaderboard.board import HERE, SHIPPED, TRACK, Shelf
+from harness.leaderboard.records import TrackRecord
+
+_NOT_MEASURED = {"slices"}
+
+
+def record_of(card: Card, data: Dataset, board: Path) -> TrackRecord:
+    root, about = board.resolve().parent, card.track
+    dataset = card.dataset.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=_NOT_MEASURED)
+    files = {split: [one for s in sources for one in s.standalone(root)] for split, sources in card.dataset.sources()}
+    dataset |= {"source": files["test"]} if card.dataset.source else {"splits": files}
+    shipped = bundled_cards().get(card.name) == card.path and root != BUNDLED
+    return TrackRecord(
+        name=card.name,
+        version=card.version,
+        card=card.name if shipped else Path(os.path.relpath(card.path, root)).as_posix(),
+        description=card.description,
+        licence=about and about.licence,
+        credit=about and about.credit,
+        datasheet=about and read_text(about.datasheet).replace("\r\n", "\n"),
+        reference=about and about.reference,
+        restricted=card.restricted,
+        dataset=dataset,
+        metrics=card.metrics,
+        intervals=card.intervals,
+        n=len(data.test),
+        definition_hash=_definition_hash(card.dataset),
+        data_hash=data.hash,
+    )
+
+
+def _definition_hash(dataset: DatasetSettings) -> str:
+    settings = dataset.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_MEASURED)
+    contents = [
+        sorted(source.pins.values()) or (source.path and [file_digest(path) for path in source.fetch(split)])
+        for split, sources in dataset.sources()
+        for source in sources
+    ]
+    return digest(json.dumps(settings, sort_keys=True), contents)
+
+
+def changed(card: Card, record: TrackRecord, data: Dataset | None = None) -> Problem | None:
+    """How a card has come to measure something other than its version's entries were scored on."""
+    if card.metrics != record.metrics or card.intervals != record.intervals:
+        what = "metrics"
+    elif data is None and _definition_hash(card.dataset) == record.definition_hash:
+        return None
+    elif (data or load_dataset(card.dataset)).hash != record.data_hash:
+        what = "data"
+    else:
+        return None
+    return Problem(
+        f"the {what} of {card.name} changed, but its version is still {card.version}, which has leaderboard entries. "
+        f"Raise it to {card.version + 1}, so that old and new scores are not ranked together.",
+        key=("version",),
+    )
+
+
+def check_version(card: Card) -> None:
+    """Raise InputError if a leaderboard here, above the card or in the package knows this version as something else."""
+    boards = dict.fromkeys([HERE.resolve(), *(folder / HERE for folder in card.path.parents), SHIPPED])
+    for board in boards:
+        path = Shelf(board, card.name, card.version).path / TRACK
+        if path.is_file() and (problem := changed(card, TrackRecord.read(path))):
+            error = card.placed(InputError(problem))
+            raise error if error.problems[0].file else InputError.at(card.path, 1, problem.message)
+
+
+def card_of(record: TrackRecord, board: Path) -> Card | None:
+    """The track's card, at whatever version it now is, if it is still there."""
+    path = board.resolve().parent / record.card
+    if not path.is_file() and record.card not in bundled_cards():
+        return None
+    card = load(path if path.is_file() else bundled_cards()[record.card], allow_paths=[board.resolve().parent])
+    return card if card.name == record.name else None
+
+
+def data_of(record: TrackRecord, board: Path) -> Dataset:
+    """The data of a version whose card has moved on. Like a card, a record reads only beneath its repository."""
+    root = board.resolve().parent
+    tree: Any = as_written(record.dataset, Origin(TRACK, (root,)))
+    try:
+        return load_dataset(DatasetSettings.model_validate(tree, context=Reading([root], [])))
+    except ValidationError as failure:
+        raise InputError(*problems_in(failure)) from None

@@ -1,0 +1,130 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness.leaderboard.board import SHIPPED, rows_hash
+from harness.leaderboard.records import Entry, TrackRecord
+from tests.support.project import documents
+
+ENTRY = "poor/entry.json"
+
+
+def rewrite_outputs(board, change, reseal=True):
+    path = board.folder / "poor/outputs.jsonl"
+    rows = change([json.loads(line) for line in path.read_text().splitlines()])
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    if reseal:
+        board.edit(ENTRY, lambda entry: entry.update(outputs_hash=rows_hash(rows)), Entry)
+
+
+def flipped(row):
+    return row | {"label": "true" if row["label"] == "false" else "false"}
+
+
+TAMPERING = {
+    "edited score": lambda b: b.edit(ENTRY, lambda e: e["metrics"]["mcc"].update(value=0.401), Entry),
+    "a low of 0.39": lambda b: b.edit(ENTRY, lambda e: e["metrics"]["mcc"].update(low=0.39), Entry),
+    "lists the metrics": lambda b: b.edit(ENTRY, lambda e: e["metrics"].pop("mcc"), Entry),
+    "counts by status": lambda b: b.edit(ENTRY, lambda e: e.update(status={"ok": 199}), Entry),
+    "missing the item d0": lambda b: rewrite_outputs(b, lambda rows: rows[1:]),
+    "do not fit": lambda b: rewrite_outputs(b, lambda rows: [*rows, rows[0]]),
+    "unfinished": lambda b: rewrite_outputs(b, lambda rows: [rows[0] | {"status": "failed"}, *rows[1:]]),
+    "its outputs give": lambda b: rewrite_outputs(b, lambda rows: [flipped(rows[0]), *rows[1:]]),
+    "not the file that was submitted": lambda b: rewrite_outputs(b, lambda rows: rows[::-1], reseal=False),
+    "outputs.jsonl:1: is malformed": lambda b: rewrite_outputs(
+        b, lambda rows: [rows[0] | {"reason": "Text"}, *rows[1:]]
+    ),
+    "run on other data": lambda b: b.edit(ENTRY, lambda e: e.update(data_hash="0" * 64), Entry),
+    "version 0 of the metrics": lambda b: b.edit(ENTRY, lambda e: e.update(metric_version=0), Entry),
+    "wrong folder": lambda b: b.edit(ENTRY, lambda e: e.update(track_version=2), Entry),
+    "seal does not match": lambda b: b.edit(ENTRY, lambda e: e.update(model="a better one")),
+    "malformed: date": lambda b: b.edit(ENTRY, lambda e: e.pop("date")),
+    "newer clinical-harness": lambda b: b.edit(ENTRY, lambda e: e.update(format=99)),
+    "not a JSON object": lambda b: (b.folder / ENTRY).write_text("{"),
+    "cannot be read": lambda b: (b.folder / "poor/outputs.jsonl").unlink(),
+    "other files": lambda b: (b.folder / "poor/texts.csv").write_text("x"),
+}
+
+
+@pytest.mark.parametrize("reason", TAMPERING)
+def test_each_kind_of_tampering_fails_by_name_and_loses_its_rank(board, reason):
+    board.add()
+    TAMPERING[reason](board)
+    done = board.cli("leaderboard", "verify", "--json")
+    assert (done.code, list(done.json["failed"])) == (1, ["leaderboard/trials/v1/poor"])
+    assert reason in done.err
+    assert list(board.tables()["trials", 1]) == ["good", "similar"]
+
+
+def test_a_copied_entry_is_a_duplicate(board):
+    board.add()
+    shutil.copytree(board.folder / "good", board.folder / "twin")
+    board.edit("twin/entry.json", lambda entry: entry.update(name="twin"), Entry)
+    assert "twin: is a duplicate" in board.cli("leaderboard", "verify").err
+
+
+def test_line_endings_from_git_and_a_resaved_data_file_change_nothing(board):
+    board.add()
+    for path, content in board.files().items():
+        path.write_bytes(content.replace(b"\n", b"\r\n"))
+    board.project.csv("test.csv", documents(200)[::-1])
+    assert (board.cli("leaderboard", "verify").code, board.cli("validate", "trials.yaml").code) == (0, 0)
+
+
+@pytest.mark.parametrize("what", ["data", "metrics"])
+def test_changing_what_a_card_measures_needs_a_new_version(board, what):
+    board.add()
+    more = {"metrics": ["accuracy"]} if what == "metrics" else {}
+    if what == "data":
+        board.project.csv("test.csv", [documents(1)[0] | {"design": "other"}, *documents(199, 1)])
+    invalid = board.cli("validate", board.card(**more))
+    assert (invalid.code, f"the {what} of trials changed" in invalid.err) == (2, True)
+    stale = board.cli("leaderboard", "verify")
+    assert (stale.code, "v1/good: has a stale hash" in stale.err) == (1, True)
+    assert board.tables() == {}
+
+    card = board.card({"good": board.systems["good"]}, version=2, **more)
+    assert (board.cli("validate", card).code, board.add(card).code, board.cli("leaderboard", "verify").code) == (
+        0,
+        0,
+        0,
+    )
+    assert {track: list(rows) for track, rows in board.tables().items()} == {("trials", 2): ["good"]}
+    old = Path("site/tracks/trials/v1/index.html").read_text()
+    assert all(part in old for part in ("earlier version", "similar", "0.940"))
+    assert ("could not be checked" in old) == (what == "data")
+
+
+def test_a_track_record_cannot_make_verify_read_outside_the_repository(board, tmp_path):
+    board.add()
+    shutil.copy(board.project.folder / "test.csv", tmp_path)
+    (board.project.folder / "trials.yaml").unlink()
+    assert board.cli("leaderboard", "verify").code == 0
+    board.edit("track.json", lambda track: track["dataset"]["splits"].update(test="../test.csv"), TrackRecord)
+    assert "is outside" in board.cli("leaderboard", "verify").err
+
+
+def test_a_release_is_frozen(board):
+    board.add()
+    assert board.cli("leaderboard", "release", "2027.1").code == 0
+    assert "never changes" in board.cli("leaderboard", "release", "2027.1").err
+    board.add(board.card(board.systems | {"later": board.imported("later", [])}))
+    assert "later" in board.tables()["trials", 1]
+    page = Path("site/releases/2027.1.html").read_text()
+    assert ("similar" in page, "entries/later" in page) == (True, False)
+    shutil.rmtree(board.folder / "poor")
+    assert "2027.1.json: includes trials/v1/poor" in board.cli("leaderboard", "verify").err
+
+
+def test_the_shipped_leaderboard_verifies(mirror, cli, monkeypatch):
+    monkeypatch.chdir(SHIPPED.parent)
+    done = cli("leaderboard", "verify", "--json")
+    assert (done.code, done.json["not_scored"]) == (0, {}), done.err
+    assert len(done.json["verified"]) == len(list(SHIPPED.glob("*/v*/*/entry.json"))) > 30
+
+
+def test_shipped_entries_are_sealed_and_their_cards_unchanged_even_without_the_data(cli):
+    assert all(Entry.read(path).intact for path in SHIPPED.glob("*/v*/*/entry.json"))
+    assert cli("validate", "benchmark").code == 0
