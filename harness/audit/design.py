@@ -35,6 +35,8 @@ class Design:
             raise InputError("--margin is not below --accuracy, so every model would pass. Give a smaller margin.")
         if not 1e-9 < self.prevalence <= 1:
             raise InputError(f"--prevalence is {self.prevalence:g}. Give a number above 0 and at most 1, such as 0.35.")
+        if self.size and self.size > MOST_DOCUMENTS:
+            raise InputError(f"An audit holds {MOST_DOCUMENTS:,} documents. Give a smaller --size.")
         if self.documents > MOST_DOCUMENTS:
             raise InputError(
                 f"This plan needs {self.documents:,} documents, and an audit holds {MOST_DOCUMENTS:,}. Widen --margin."
@@ -93,7 +95,8 @@ class Design:
         bar, points = percent(self.accuracy - self.margin), f"{100 * self.margin:g} percentage points"
         if reading == "paired":
             return (
-                f"Reviewers can be wrong too. The model passes if it is less than {points} behind a single reviewer. "
+                f"Reviewers can be wrong too. The model passes if it is less than {points} behind a single reviewer, "
+                "or ahead by any amount: this tests non-inferiority, not two-sided equivalence. "
                 "To tell who was right, two people read every document and a third settles their differences."
             )
         both = self.accuracy**2 + (1 - self.accuracy) ** 2

@@ -38,8 +38,9 @@ def plan_view(design: Design, figures: Mapping[str, Any]) -> Iterator[Renderable
     for reading, own in figures["readings"].items():
         yield Text(f"\nThe {reading} reading", "bold")
         yield Text(design.explain(reading))
-        yield f"  Power (a model that is {good} right passes): {own['power']:.1%}"
-        yield f"  False pass (a model that is {poor} right passes): {own['false_pass']:.1%}"
+        beside = f", beside a reviewer who is {good} right" * (reading == "paired")
+        yield f"  Power (a model that is {good} right passes{beside}): {own['power']:.1%}"
+        yield f"  False pass (a model that is {poor} right passes{beside}): {own['false_pass']:.1%}"
         yield f"  Reviewing: {own['hours']:,.1f} hours, and any adjudication"
         if own["power"] < 0.8:
             yield "  That power is low: a good model would often not pass. Review more, with --size."

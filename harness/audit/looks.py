@@ -1,7 +1,7 @@
 """The planned looks at an audit, each on the first documents of the sample."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
@@ -104,31 +104,46 @@ def take_looks(plan: Plan, cases: Sequence[Case]) -> list[Look]:
     for n, alpha in zip(design.sizes, design.alphas, strict=True):
         if n > len(places) or (looks and looks[-1].verdict != "continue"):
             break
-        seen = cases[: places[n - 1]]
-        own, heaviest = [case for case in seen if case.counts_for(plan.audited)], max(c.heaviest for c in seen)
-        only_model, only_reader = ([case for case in own if case.right - case.reader_right == by] for by in (1, -1))
-        if paired := design.reading == "paired":
-            a, b, size = (_worth(some, heaviest) for some in (only_model, only_reader, own))
-            value, (low, high) = (a - b) / size, tango(a, b, size, 1 - alpha)
-        else:
-            value, low, high = _proportion(own, heaviest, 1 - alpha)
-        looks.append(
-            Look(
-                look=len(looks) + 1,
-                n=n,
-                documents=len(seen),
-                right=sum(case.right for case in own),
-                undecided=sum(case.label is None for case in own),
-                only_model=len(only_model) if paired else None,
-                only_reader=len(only_reader) if paired else None,
-                alpha=alpha,
-                value=value,
-                low=low,
-                high=high,
-                verdict=verdict(low, high, design.threshold),
-            )
-        )
+        looks.append(_look(plan, cases[: places[n - 1]], len(looks) + 1, alpha))
     return looks
+
+
+def fails_by_doubt(plan: Plan, cases: Sequence[Case], look: Look, unsettled: Collection[int]) -> bool:
+    """Whether a look would not fail if the documents that await an adjudicator all went the model's way.
+
+    Counting them as wrong is the safe side for a pass. It is no evidence for a fail.
+    """
+    if look.verdict != "fail":
+        return False
+    # Where the model gave no answer, the best for it is a label outside the audited class.
+    best = [replace(c, label=c.said or "") if c.position in unsettled else c for c in cases[: look.documents]]
+    return not any(c.counts_for(plan.audited) for c in best) or _look(plan, best, 0, look.alpha).verdict != "fail"
+
+
+def _look(plan: Plan, seen: Sequence[Case], number: int, alpha: float) -> Look:
+    design = plan.design
+    assert design
+    own, heaviest = [case for case in seen if case.counts_for(plan.audited)], max(case.heaviest for case in seen)
+    only_model, only_reader = ([case for case in own if case.right - case.reader_right == by] for by in (1, -1))
+    if paired := design.reading == "paired":
+        a, b, size = (_worth(some, heaviest) for some in (only_model, only_reader, own))
+        value, (low, high) = (a - b) / size, tango(a, b, size, 1 - alpha)
+    else:
+        value, low, high = _proportion(own, heaviest, 1 - alpha)
+    return Look(
+        look=number,
+        n=len(own),
+        documents=len(seen),
+        right=sum(case.right for case in own),
+        undecided=sum(case.label is None for case in own),
+        only_model=len(only_model) if paired else None,
+        only_reader=len(only_reader) if paired else None,
+        alpha=alpha,
+        value=value,
+        low=low,
+        high=high,
+        verdict=verdict(low, high, design.threshold),
+    )
 
 
 def accuracy(cases: Sequence[Case], heaviest: float) -> Estimate:

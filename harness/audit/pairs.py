@@ -1,30 +1,21 @@
 """Studies of pairs for the same app: blind ratings of two explanations, and whether two texts match."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness.audit.plan import Plan, share_read_twice
 from harness.audit.production import identify
+from harness.audit.shorten import three_points
 from harness.audit.store import Document, Draw, check_unused, freeze
-from harness.core.cache import Cache
-from harness.core.errors import InputError, UnavailableError, count, some
+from harness.core.errors import InputError, count, some
 from harness.core.files import file_digest
-from harness.core.progress import Progress
 from harness.data.readers import read_table
 from harness.data.splitting import lot
 from harness.data.table import Row, Table
-from harness.models.chat import Chat
-from harness.models.messages import Request, TransportError
-from harness.models.policy import Policy
-from harness.systems.prompt import bundled_prompt
-from harness.systems.replies import UnreadableError, read_object
 
 MATCH, NO_MATCH = "match", "no match"
 RATE = "How clear and clinically relevant is each explanation, from 1 (poor) to 5 (excellent)?"
 COMPARE = "Does the candidate say the same as the reference?"
-_POINTS = {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 3}
-_SCHEMA = {"type": "object", "properties": {"points": _POINTS}, "required": ["points"], "additionalProperties": False}
 
 
 def start_rating(
@@ -37,6 +28,7 @@ def start_rating(
     question: str | None = None,
     shorten: str | None = None,
     budget: float | None = None,
+    confirm: Callable[[str], bool] | None = None,
     size: int | None = None,
     seed: int = 0,
 ) -> tuple[int, list[str]]:
@@ -47,7 +39,7 @@ def start_rating(
     id_column, rows = _sample(table, id_column, [*shown, *methods], size, seed)
     notices = list(table.notices)
     if shorten:
-        short = _shortened([row[method] for row in rows.values() for method in methods], shorten, budget)
+        short = three_points([row[method] for row in rows.values() for method in methods], shorten, budget, confirm)
         # The whole text would give its method away, so a pair is left out if either half cannot be shortened.
         lost = [name for name, row in rows.items() if not all(row[method] in short for method in methods)]
         if len(lost) == len(rows):
@@ -116,35 +108,3 @@ def _sample(
         raise InputError.at(table.name, None, f"has {count(len(ids), 'row')}, and --size asks for {size:,}.")
     ranked = sorted(zip(ids, table.rows, strict=True), key=lambda pair: lot(seed, "draw", pair[0]))
     return id_column, dict(ranked[:size])
-
-
-def _shortened(texts: Sequence[str], model: str, budget: float | None) -> dict[str, str]:
-    """Each text as at most three points, if the model's reply can be read. Replies are cached."""
-    if "/" not in model.strip("/"):
-        raise InputError(f"--shorten: '{model}' is not a model. Write NAME/MODEL, as in a card.")
-    prompt, progress = bundled_prompt("three-points.md"), Progress()
-    distinct = list(dict.fromkeys(filter(None, texts)))
-    with closing(Cache()) as cache, closing(Chat(cache, progress, Policy(budget=budget))) as chat:
-
-        async def shorten(text: str) -> str | None:
-            reply = await chat.chat(
-                Request(model, prompt.render({"text": text}), _SCHEMA, defaults={"temperature": 0.0})
-            )
-            progress.advance()
-            try:
-                points = read_object(reply.text, "points")["points"]
-            except UnreadableError:
-                return None
-            if not isinstance(points, list) or not all(isinstance(point, str) for point in points):
-                return None
-            return "\n".join([f"• {' '.join(point.split())}" for point in points if point.strip()][:3])
-
-        chat.transport(model)
-        progress.start("Shortening", len(distinct))
-        try:
-            shortened = chat.map(shorten, distinct)
-        except TransportError as error:
-            raise UnavailableError(f"{model} did not answer: {error} The replies so far are kept.") from None
-        finally:
-            progress.stop()
-    return {"": ""} | {text: short for text, short in zip(distinct, shortened, strict=True) if short}

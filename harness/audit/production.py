@@ -38,7 +38,7 @@ class Production:
     documents: list[Document]
     id_column: str | None
     models: set[str]
-    """The models that the table itself names."""
+    """The models that the table itself names, and "" if any row names none."""
     notices: list[str]
 
 
@@ -67,7 +67,7 @@ def read_production(plan: Plan, path: Path, answers: Path | None, columns: Colum
         for name, row, label, stratum in zip(ids, table.rows, labels, strata, strict=True)
     ]
     naming = _optional(said, columns.model, "model")
-    models = set(_cells(said, naming)) - {""} if naming else set()
+    models = set(_cells(said, naming)) if naming else {""}
     return Production(documents, id_column, models, list(dict.fromkeys([*table.notices, *said.notices, *notices])))
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from harness.audit.design import percent
-from harness.audit.looks import Case, Look, accuracy, finished_cases, lock, take_looks
+from harness.audit.looks import Case, Look, accuracy, fails_by_doubt, finished_cases, lock, take_looks
 from harness.audit.plan import Plan
 from harness.audit.ratings import Ratings, rating_sentence, summarise_ratings
 from harness.audit.review import Review, given_to, reviewers, reviews
@@ -104,20 +104,29 @@ def _add_verdict(report: Report, audit: Audit, found: dict[int, Review]) -> None
     plan, design = audit.plan, audit.plan.design
     assert design
     cases, set_aside = finished_cases(audit, found)
-    report.looks = looks = take_looks(plan, cases)
+    looks = take_looks(plan, cases)
+    lock(audit, cases[: looks[-1].documents if looks else 0])
+    unsettled = {position for position, review in found.items() if review.needs_ruling}
+    held = looks.pop() if looks and fails_by_doubt(plan, cases, looks[-1], unsettled) else None
+    report.looks = looks
     last, reached = looks[-1] if looks else None, sum(case.counts_for(plan.audited) for case in cases)
     report.finished = bool(last and (last.verdict != "continue" or last.look == design.looks))
-    if last and (report.finished or reached == last.n):
+    if held:
+        doubts = count(sum(case.position in unsettled for case in cases[: held.documents]), "document")
+        report.sentence = (
+            f"No verdict: look {held.look} of {design.looks} turns on {doubts} that reviewers were unsure of or "
+            "skipped. It waits for an adjudicator (--adjudicator)."
+        )
+    elif last and (report.finished or reached == last.n):
         report.verdict = "inconclusive" if report.finished and last.verdict == "continue" else last.verdict
         report.sentence = _verdict_sentence(plan, last, report.verdict)
     else:
         needs = f"look {len(looks) + 1} of {design.looks} needs the first {_documents(plan, design.sizes[len(looks)])}"
         earlier = f" Look {last.look} said to continue." if last else ""
         report.sentence = f"No verdict: {needs}, and has {reached:,}.{earlier}"
-    if not report.finished:
+    if not report.finished and not held:
         report.notes.append(_next_step(audit, found, len(cases) + 1))
     if last:
-        lock(audit, cases[: last.documents])
         # While the audit goes on, figures from beyond the last look would be a look that is not paid for.
         shown = cases if report.finished else cases[: last.documents]
         report.classes = _by_class(plan.labels, shown)
@@ -137,7 +146,7 @@ def _remarks(cases: Sequence[Case], set_aside: int) -> Iterator[str]:
     if undecided := sum(case.label is None for case in cases):
         yield (
             f"Reviewers were unsure of, or skipped, {count(undecided, 'document')}. "
-            "These count against the model until an adjudicator settles them."
+            "These count against the model unless an adjudicator settles them."
         )
     if unreadable := sum(case.said is None for case in cases):
         yield f"The model gave no readable answer for {unreadable:,} of {len(cases):,} documents. These count as wrong."
@@ -173,8 +182,9 @@ def _verdict_sentence(plan: Plan, look: Look, verdict: str) -> str:
         "continue": f"which cannot yet be told from {bar}",
         "inconclusive": f"which cannot be told from {bar}; this is not a pass, and does not show that it is worse",
     }[verdict]
-    if verdict == "pass" and design.reading == "paired" and look.high < design.margin:
-        meaning += ", and equivalent within the margin"
+    if verdict == "pass" and design.reading == "paired":
+        equivalence = "and equivalent" if look.high < design.margin else "though not shown to be equivalent"
+        meaning += f", so it is non-inferior, {equivalence}"
     return f"{verdict.capitalize()} at look {look.look} of {design.looks}: {plan.model} {finding}, {meaning}."
 
 

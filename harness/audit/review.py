@@ -101,10 +101,13 @@ def named(audit: Audit, name: str) -> Reviewer:
 
 
 def revoke(audit: Audit, name: str) -> None:
-    """End a reviewer's link, and free the documents that were set aside for them. Their answers stay."""
+    """End a reviewer's link, and free the documents that were set aside for them. Their answers stay.
+
+    The claims lapse and are not removed, so that a sheet which is already filled in can still be imported.
+    """
     name = named(audit, name).name
     audit.db.execute("UPDATE reviewers SET token = ? WHERE name = ?", (secrets.token_urlsafe(24), name))
-    audit.db.execute("DELETE FROM claims WHERE reviewer = ?", (name,))
+    audit.db.execute("UPDATE claims SET at = 0, sheet = 0 WHERE reviewer = ?", (name,))
 
 
 def reviews(audit: Audit) -> dict[int, Review]:

@@ -1,6 +1,6 @@
 """Draws a seeded random sample of production documents, at once or a chunk at a time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.audit.design import MOST_DOCUMENTS
 from harness.audit.production import NO_COLUMN, Columns, Production, read_production
-from harness.audit.store import Audit, Document, Draw, opened
+from harness.audit.store import Audit, Document, Draw, Pane, opened
 from harness.core.errors import InputError, count, some, suggest
 from harness.core.files import file_digest
 from harness.core.labels import label_key
@@ -58,8 +58,11 @@ def draw_sample(
         chosen, heaviest = choose(fresh, size, weights or {}, (plan.seed, audit.drawn))
         audit.add(Draw(path.name, source, production.id_column, len(fresh), chosen, heaviest))
         if heaviest > 1.001:
-            worth = f"{size / heaviest:,.0f} drawn without weights"
-            notices.append(f"For the verdict these are worth about {worth}, so the power is below the plan's.")
+            least = min(document.weight for document in chosen) / heaviest
+            notices.append(
+                f"For the verdict, a document of the most densely drawn stratum counts as {least:.2g} of one, "
+                "so the power is below the plan's."
+            )
         return Drawn(size, len(fresh), audit.drawn, plan.design.documents, [*production.notices, *notices])
 
 
@@ -81,12 +84,13 @@ def _size(audit: Audit, size: int | None, chunk: bool) -> int:
 
 def _check_model(audit: Audit, listed: set[str], stated: str | None) -> None:
     planned = audit.plan.model or ""
-    if others := sorted(name for name in listed | {stated or planned} if name.strip().casefold() != planned.casefold()):
+    names = (listed | {stated or ""}) - {""}
+    if others := sorted(name for name in names if name.strip().casefold() != planned.casefold()):
         raise InputError(
             f"These answers are from {some(map(repr, others))}, and this audit is of '{planned}'. "
             "A change of model starts a new audit: make one with `harness audit plan --out`."
         )
-    if audit.drawn and not listed and not stated:
+    if audit.drawn and "" in listed and not stated:
         raise InputError(f"Say which model gave these answers, with --model. So far this audit is of '{planned}'.")
 
 
@@ -94,9 +98,14 @@ def _not_yet_drawn(audit: Audit, production: Production) -> tuple[list[Document]
     first = audit.db.execute("SELECT id_column FROM draws").fetchone()
     if first and (first[0] or "").casefold() != (production.id_column or "").casefold():
         raise InputError(f"Give `--id {first[0] or NO_COLUMN}`, as before, so that no document can be drawn twice.")
+    if first and not first[0] and len(audit.panes(1)) != len(production.documents[0].panes):
+        raise InputError(
+            "Give --text as before. Without ids a document is known by its text, and could be drawn twice."
+        )
     earlier = {row["id"]: row for row in audit.db.execute("SELECT id, position, answer FROM sealed")}
     again = [document for document in production.documents if document.id in earlier]
-    same = [d for d in again if [t for _, t in d.panes] == [t for _, t in audit.panes(earlier[d.id]["position"])]]
+    texts = {name: _text(audit.panes(row["position"])) for name, row in earlier.items()}
+    same = [document for document in again if _text(document.panes) == texts[document.id]]
     if 2 * len(same) < len(again):
         raise InputError(
             f"{len(again) - len(same):,} of the {len(again):,} ids here that were drawn before now have another text. "
@@ -107,8 +116,24 @@ def _not_yet_drawn(audit: Audit, production: Production) -> tuple[list[Document]
             f"The answer has changed for {count(len(changed), 'document')} drawn before ({some(changed)}). "
             "Check the options that read the answers. A change of model starts a new audit."
         )
+    _check_renamed(texts, production.documents)
     notices = [f"Left out {count(len(again), 'document')} drawn before."] * bool(again)
     return [document for document in production.documents if document.id not in earlier], notices
+
+
+def _check_renamed(earlier: Mapping[str, tuple[str, ...]], documents: Sequence[Document]) -> None:
+    """Reports from a template repeat, so only texts that occur once count, and it takes most of the sample."""
+    before, now = Counter(earlier.values()), Counter(_text(document.panes) for document in documents)
+    renamed = [d.id for d in documents if d.id not in earlier and before[_text(d.panes)] == now[_text(d.panes)] == 1]
+    if len(renamed) > max(len(earlier) / 2, 4):
+        raise InputError(
+            f"{count(len(renamed), 'document')} drawn before now have other ids ({some(renamed)}), and could be drawn "
+            "twice. Write the ids as before: a spreadsheet may have dropped their leading zeros."
+        )
+
+
+def _text(panes: Sequence[Pane]) -> tuple[str, ...]:
+    return tuple(text for _, text in panes)
 
 
 def choose(

@@ -3,6 +3,7 @@
 import ipaddress
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -35,7 +36,8 @@ def serve(
             for name in revoke:
                 review.revoke(audit, name)
             team, notices = _team(audit, reviewers, adjudicators)
-        if not _is_loopback(host):
+        link = urlsplit(origins[0])
+        if not _is_loopback(host) or (link.scheme == "http" and not _is_loopback(link.hostname or "")):
             notices.append("This server does not encrypt. Anyone on the way to it can read the documents and links.")
         width = max(len(one.name) for one in team)
         say("Give each person their own link, and no one else's.\n")
@@ -71,10 +73,12 @@ def _is_loopback(host: str) -> bool:
 
 def _origin(url: str) -> str:
     """As a browser writes it: in lower case, and without a default port."""
-    parts = urlsplit(url.lower()) if url.count("[") == url.count("]") else None
-    if not parts or parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/") or parts.query:
-        raise InputError(f"--url: '{url}' is not an address such as https://audit.example.org, without a path.")
-    return f"{parts.scheme}://{parts.netloc.removesuffix(':80' if parts.scheme == 'http' else ':443')}"
+    with suppress(ValueError):  # From a malformed IPv6 address or port.
+        parts = urlsplit(url.lower())
+        extra = parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not extra:
+            return f"{parts.scheme}://{parts.netloc.removesuffix(':80' if parts.scheme == 'http' else ':443')}"
+    raise InputError(f"--url: '{url}' is not an address such as https://audit.example.org, without a path.")
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -3,6 +3,7 @@
 import http.client
 import json
 import signal
+import socket
 import sqlite3
 import threading
 from contextlib import closing, suppress
@@ -191,3 +192,33 @@ def test_a_pair_of_explanations_is_rated_with_two_keys(registry, cli, serve, pag
     assert registry.report()["ratings"][0]["difference"]["value"] == 3
     page.goto((registry.folder / "report.html").resolve().as_uri())
     expect(page.locator("#ratings-chart circle")).to_have_count(2)
+
+
+def test_behind_a_proxy_the_stated_address_is_accepted_and_no_other(registry, serve):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    link = urlsplit(serve(registry.start().folder, "--url", "HTTP://Audit.test:80/", port=port)[1]["reviewer-1"])
+    assert link.netloc == "audit.test"
+    local, answer = f"http://127.0.0.1:{port}{link.path}", {"document": 1, "labels": ["benign"]}
+    assert call(local, "state", Host="audit.test")[0] == 200
+    for host, origin in (("other.test", "http://audit.test"), ("audit.test", "http://audit.test:81")):
+        assert call(local, "answer", answer, Host=host, Origin=origin)[0] == 403
+    assert call(local, "answer", answer, Host="audit.test", Origin="http://audit.test")[0] == 200 and len(log()) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "words"),
+    [
+        ("--host 0.0.0.0", 2, "open to other machines"),
+        ("--host 0.0.0.0 --url https://audit.test", 0, "does not encrypt"),
+        ("--url http://audit.test", 0, "does not encrypt"),
+        ("--url https://audit.test", 0, "https://audit.test/r/"),
+        *((f"--url {url}", 2, "is not an address") for url in ("a.test", "http://[x]", "http://a:b", "http://u@a/")),
+    ],
+)
+def test_an_address_beyond_this_machine_is_checked_and_warned_of(registry, monkeypatch, options, code, words):
+    monkeypatch.setattr("harness.audit.serve._listen", lambda host, port: socket.create_server(("127.0.0.1", 0)))
+    monkeypatch.setattr("harness.audit.server.run", lambda *given: None)
+    done = registry.start()("serve", *options.split())
+    assert done.code == code and words in done.out + done.err
+    assert ("does not encrypt" in done.out) == (words == "does not encrypt")

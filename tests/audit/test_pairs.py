@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 import harness
+from harness.audit.pairs import start_rating
 
 RATE = ["--out", "audit", "--text", "note", "--explanation", "guided,plain"]
 
@@ -48,12 +49,23 @@ def test_an_llm_cuts_explanations_to_three_points_and_a_pair_it_fails_on_is_left
 
 def test_a_study_that_cannot_start_leaves_nothing(cli, server, explanations):
     unpriced = cli("audit", "rate", explanations, *RATE, "--shorten", "mock/small", "--budget", 1)
-    assert "budget" in unpriced.err and server.requests == []
+    assert unpriced.code == 2 and "--budget cannot be kept" in unpriced.err and server.requests == []
     server.answer = lambda body: "No."
     assert "no readable points" in cli("audit", "rate", explanations, *RATE, "--shorten", "mock/small").err
     assert "two different columns" in cli("audit", "rate", explanations, *RATE, "--explanation", "id").err
     assert "--size asks for 11" in cli("audit", "rate", explanations, *RATE, "--size", 11).err
     assert not Path("audit").exists()
+
+
+def test_shortening_is_estimated_first_and_above_five_dollars_needs_a_yes(cli, server, explanations, monkeypatch):
+    monkeypatch.setenv("MOCK_PRICE", "0,10000")
+    server.answer = lambda body: json.dumps({"points": ["One."]})
+    refused = cli("audit", "rate", explanations, *RATE, "--shorten", "mock/small")
+    assert (refused.code, server.requests) == (2, []) and "20 new requests" in refused.err
+    assert "over USD 5.00" in refused.err and not Path("audit").exists()
+    start_rating(Path("agreed"), explanations, ["guided", "plain"], shorten="mock/small", confirm=lambda question: True)
+    cached = cli("audit", "rate", explanations, *RATE, "--shorten", "mock/small")
+    assert (cached.code, len(server.requests)) == (0, 20)
 
 
 def test_match_judgements_become_a_card_that_scores_a_judge(registry, cli, server):

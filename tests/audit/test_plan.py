@@ -32,6 +32,7 @@ def test_freezing_asks_for_every_choice_in_plain_words(cli):
         ("--alpha nan", "--alpha is nan"),
         ("--accuracy 0.3 --margin 0.4", "every model would pass"),
         ("--margin 0.0001", "Widen --margin"),
+        pytest.param(f"--size {10**400}", "Give a smaller --size", id="huge size"),
         ("--looks 0", "--looks is 0"),
         ("--accuracy 0.999", "even a faultless model could not pass"),
         ("--twice 2", "--twice is 2"),

@@ -141,3 +141,29 @@ def test_the_published_cancer_type_predictions_get_the_documented_verdicts(regis
     registry.submit([r | {"label": by_start[t.lstrip("'").replace(" ", "")]} for r, t in zip(rows, texts, strict=True)])
     report = registry.report()
     assert (len(rows), report["verdict"], len(report["looks"])) == (670, *ending)
+
+
+@pytest.mark.parametrize("options", [(), ("--class", "benign", "--prevalence", 0.6)], ids=["all", "one class"])
+def test_doubt_alone_does_not_fail_a_model_until_an_adjudicator_has_looked(registry, second_registry, options):
+    for audit, ruling, ending in ((registry, None, "pass"), (second_registry, "unsure", "fail")):
+        audit.start(*options).review(lambda at, n: "unsure" if at < 45 else registry.truth(n))
+        done = audit("report", "--json")
+        assert (done.code, done.json["verdict"], done.json["finished"], done.json["looks"]) == (3, None, False, [])
+        assert "waits for an adjudicator" in done.json["sentence"]
+        audit.review(lambda at, n, ruling=ruling: ruling or registry.truth(n), "cy", "--adjudicator")
+        assert audit.report()["verdict"] == ending
+
+
+def test_a_fail_that_no_ruling_could_undo_does_not_wait(registry):
+    registry.start(model=registry.opposite).review(wrong_at(registry, [0, 1], "skip"))
+    assert registry.report()["sentence"].startswith("Fail at look 1")
+
+
+@pytest.mark.parametrize(("slips", "ending"), [(0, "and equivalent."), (15, "though not shown to be equivalent.")])
+def test_a_paired_pass_is_non_inferiority_and_says_whether_it_is_equivalence(registry, slips, ending):
+    registry.start("--reading", "paired", "--looks", 1).review(wrong_at(registry, range(slips)))
+    registry.review(name="bo")
+    if slips:
+        registry.review(name="cy", role="--adjudicator")
+    report = registry.report()
+    assert report["verdict"] == "pass" and report["sentence"].endswith(f"so it is non-inferior, {ending}")

@@ -40,6 +40,8 @@ def test_a_change_of_model_needs_a_new_audit(registry):
     assert "answer has changed" in registry("sample", registry.production(model=registry.opposite), "--model=v1").err
     rows = [{"id": n, "text": "x", "label": "benign", "model": f"v{1 + n // 99}"} for n in range(100)]
     assert "are from 'v2'" in registry("sample", registry.write("mixed.csv", rows), "--model", "v1").err
+    partly = [row | {"model": "v1" * (row["id"] < 50)} for row in rows]
+    assert "Say which model" in registry("sample", registry.write("partly.csv", partly)).err
     assert registry.files() == before
 
 
@@ -49,6 +51,18 @@ def test_ids_that_could_hide_a_repeat_are_refused(registry):
     assert "Give `--id id`" in registry("sample", "production.csv", "--model=v1", "--id=none").err
     restarted = registry.production(text=lambda n: f"Another report {n}")
     assert "row numbers" in registry("sample", restarted, "--model=v1").err
+    assert "now have other ids" in registry("sample", registry.production(id=str), "--model=v1").err
+
+
+def test_without_ids_the_text_columns_must_stay_the_same_and_a_template_may_repeat(registry, second_registry):
+    registry.plan()
+    table = registry.production(addendum=lambda n: "None.")
+    registry("sample", table, "--chunk", "--id=none")
+    assert "--text as before" in registry("sample", table, "--model=v1", "--id=none", "--text=text,addendum").err
+    second_registry.plan()
+    for month in (range(50), range(50, 100)):
+        table = registry.production(month, text=lambda n: "No tumour seen.")
+        assert second_registry("sample", table, "--chunk", "--model=v1").code == 0
 
 
 @pytest.mark.parametrize(
@@ -113,7 +127,7 @@ def test_an_oversampled_stratum_is_weighted_back(registry):
     wrong_in_north = registry.production(
         range(400), lambda n: (registry.truth if n % 10 else registry.opposite)(n), site=lambda n: "NS"[n % 10 > 0]
     )
-    registry("sample", wrong_in_north, "--stratify", "site", "--weight", "n=9")
+    assert "counts as 0.11 of one" in registry("sample", wrong_in_north, "--stratify", "site", "--weight", "n=9").out
     registry.review()
     (look,) = registry.report()["looks"]
     assert (look["right"], look["value"]) == (30, approx(0.9))

@@ -2,6 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.audit.review import revoke
+from harness.audit.store import opened
+
 
 def test_a_sheet_is_the_same_whatever_the_model_answered(registry, second_registry):
     assert registry.start().export() == second_registry.start(model=registry.opposite).export()
@@ -47,3 +50,11 @@ def test_a_sheet_comes_back_as_excel_saves_it(registry):
     Path("saved.csv").write_bytes(f"ID;Label;Note\r\n{second}; BENIGN ;Très net\r\n{first};;\r\n".encode("cp1252"))
     assert "1 new, 0 changed, 0 unchanged, 1 blank" in registry("import", "saved.csv", "--reviewer", "Ana").out
     assert [row["id"] for row in registry.export(size=1)] == [first]
+
+
+def test_revoking_a_link_frees_a_sheets_documents_and_the_filled_sheet_still_imports(registry):
+    rows = registry.start().export(size=3)
+    with opened(registry.folder) as audit:
+        revoke(audit, "ana")
+    assert registry.export("bo", size=1) == rows[:1]
+    assert "3 new" in registry.submit([row | {"label": "benign"} for row in rows]).out

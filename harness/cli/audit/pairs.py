@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from harness.cli.audit.options import IdColumn, Question, Seed, Twice
-from harness.cli.common import Budget, show, split_commas
+from harness.cli.common import Budget, run_options, show, split_commas
 from harness.core.errors import count
 
 Pairs = Annotated[Path, typer.Argument(help="A table with one pair in each row.")]
@@ -39,6 +39,7 @@ def rate(
         question=question,
         shorten=shorten,
         budget=budget,
+        confirm=run_options().confirm,
         size=size,
         seed=seed,
     )

@@ -13,7 +13,7 @@ def plan(
     accuracy: Annotated[float, typer.Option(help="The accuracy that the model is supposed to have.")] = 0.98,
     margin: Annotated[float, typer.Option(help="How much less would be too little.")] = 0.02,
     alpha: Annotated[float, typer.Option(help="Twice the accepted risk of passing a model that poor.")] = 0.05,
-    beta: Annotated[float, typer.Option(help="The accepted risk of not passing a good one.")] = 0.025,
+    beta: Annotated[float, typer.Option(help="Sets the size. The power that results is printed.")] = 0.025,
     looks: Annotated[int, typer.Option(help="How many times there can be a verdict.")] = 12,
     size: Annotated[int | None, typer.Option(min=1, help="This many documents, in place of the formula's.")] = None,
     minutes: Annotated[float, typer.Option(help="The time that one document takes.")] = 1,

@@ -1,0 +1,84 @@
+"""Has an LLM cut explanations to three points, so that neither length nor style gives their method away."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from harness.core.cache import Cache
+from harness.core.errors import InputError, UnavailableError, count
+from harness.core.progress import Progress
+from harness.models.chat import Chat
+from harness.models.ledger import UNASKED, dollars
+from harness.models.messages import Request, TransportError
+from harness.models.policy import Policy
+from harness.models.remote import RemoteTransport
+from harness.models.sizes import likely_read, likely_written
+from harness.systems.prompt import bundled_prompt
+from harness.systems.replies import UnreadableError, read_object
+
+_POINTS = {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 3}
+_SCHEMA = {"type": "object", "properties": {"points": _POINTS}, "required": ["points"], "additionalProperties": False}
+Confirm = Callable[[str], bool] | None
+
+
+def three_points(texts: Sequence[str], model: str, budget: float | None, confirm: Confirm) -> dict[str, str]:
+    """Each text as at most three points, if the model's reply can be read. Replies are cached."""
+    if "/" not in model.strip("/"):
+        raise InputError(f"--shorten: '{model}' is not a model. Write NAME/MODEL, as in a card.")
+    prompt, progress, policy = bundled_prompt("three-points.md"), Progress(), Policy(budget=budget)
+    requests = {
+        text: Request(model, prompt.render({"text": text}), _SCHEMA, defaults={"temperature": 0.0})
+        for text in filter(None, texts)
+    }
+    with closing(Cache()) as cache, closing(Chat(cache, progress, policy)) as chat:
+
+        async def shorten(request: Request) -> str | None:
+            reply = await chat.chat(request)
+            progress.advance()
+            return _points(reply.text)
+
+        transport = chat.transport(model)
+        new = [request for request in requests.values() if cache.get(chat.key(request)) is None]
+        if new and isinstance(transport, RemoteTransport) and not chat.offline:
+            _authorise(new, transport, policy, progress, confirm)
+        progress.start("Shortening", len(requests))
+        try:
+            shortened = chat.map(shorten, list(requests.values()))
+        except TransportError as error:
+            raise UnavailableError(f"{model} did not answer: {error} The replies so far are kept.") from None
+        finally:
+            progress.stop()
+    return {"": ""} | {text: short for text, short in zip(requests, shortened, strict=True) if short}
+
+
+def _authorise(
+    requests: Sequence[Request], transport: RemoteTransport, policy: Policy, progress: Progress, confirm: Confirm
+) -> None:
+    """The rule that runs follow: say the estimate first, and above USD 5 need a budget or a yes."""
+    if transport.missing_key:
+        raise InputError(transport.missing_key)
+    number = count(len(requests), "new request")
+    if transport.price is None:
+        if policy.budget is not None:
+            raise InputError(f"--budget cannot be kept. {transport.purse.unknown}")
+        progress.note(f"{number}, at an unknown cost. {transport.purse.unknown}")
+        return
+    cost = 0.0
+    for request in requests:
+        reading, writing = transport.price.rates(read := likely_read(request), False)
+        cost += reading * read + writing * likely_written(request)
+    progress.note(f"{number}, at about {dollars(cost)}.")
+    if policy.budget is None and cost > UNASKED:
+        warning = f"This would cost about {dollars(cost)}, which is over {dollars(UNASKED)}."
+        if not (confirm and confirm(f"{warning} Go on?")):
+            raise InputError(f"{warning} Nothing was sent. Give a --budget, or a smaller --size.")
+        policy.ledger.accepted = cost
+
+
+def _points(reply: str) -> str | None:
+    try:
+        points = read_object(reply, "points")["points"]
+    except UnreadableError:
+        return None
+    if not isinstance(points, list) or not all(isinstance(point, str) for point in points):
+        return None
+    return "\n".join([f"• {' '.join(point.split())}" for point in points if point.strip()][:3])
