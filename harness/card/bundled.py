@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness.core.errors import InputError, suggest
 from harness.core.files import BUNDLED, read_text
+from harness.core.settings import existing
 
 
 def bundled_cards() -> dict[str, Path]:
@@ -22,8 +23,8 @@ def is_suite(path: Path) -> bool:
 
 def find_card(name: str | Path, folder: Path = Path(), other_than: Path | None = None) -> Path:
     """A file in `folder` comes before a bundled card of the same name."""
-    path, cards = (folder / Path(name).expanduser()).resolve(), bundled_suites() | bundled_cards()
-    if path.is_file() and path != other_than:
+    path, cards = existing(folder, name), bundled_suites() | bundled_cards()
+    if path and path.is_file() and path != other_than:
         return path
     if str(name) in cards:
         return cards[str(name)]

@@ -8,26 +8,29 @@ from harness.core.settings import Origin, Written
 from harness.core.yaml import parse_yaml
 
 Tree = dict[Any, Any]
-# Mappings with one of these keys are alternatives to each other, so a new one replaces the old one whole.
+_CHOICES = {"source", "train", "validation", "test", "threshold"}
 _ALTERNATIVES = {"path", "url", "hub", "at", "sensitivity", "specificity", "maximise"}
 
 
-def merged(base: Any, changes: Any) -> Any:
+def merged(base: Any, changes: Any, at: tuple[str, ...] = ()) -> Any:
     """Mappings merge key by key, null removes a key, and anything else replaces what was there."""
-    if not isinstance(base, dict) or not isinstance(changes, dict):
-        return changes
-    old, new = _ALTERNATIVES & set(base), _ALTERNATIVES & set(changes)
-    if (old and new and not old & new) or changes.get("kind", base.get("kind")) != base.get(
-        "kind", changes.get("kind")
-    ):
+    if not isinstance(base, dict) or not isinstance(changes, dict) or _is_another_sort(base, changes, at):
         return changes
     newer = {key: key for key in changes}  # A key carries its line, so the overriding one is kept.
     result = {
-        newer.get(key, key): merged(value, changes[key]) if key in changes else value
+        newer.get(key, key): merged(value, changes[key], (*at, key)) if key in changes else value
         for key, value in base.items()
         if key not in changes or changes[key] is not None
     }
     return result | {key: value for key, value in changes.items() if key not in base}
+
+
+def _is_another_sort(base: Tree, changes: Tree, at: tuple[str, ...]) -> bool:
+    """A system of another kind, or another sort of source or threshold, keeps nothing of the old one."""
+    if len(at) == 2 and at[0] == "systems":
+        return "kind" in base and "kind" in changes and base["kind"] != changes["kind"]
+    old, new = _ALTERNATIVES & set(base), _ALTERNATIVES & set(changes)
+    return bool(at and at[-1] in _CHOICES and old and new and not old & new)
 
 
 def with_systems_extended(tree: Tree, problems: list[Problem]) -> Tree:
@@ -47,7 +50,9 @@ def with_systems_extended(tree: Tree, problems: list[Problem]) -> Tree:
             raise InputError(
                 Problem(f"systems extend each other in a circle: {' → '.join([*chain, parent])}.", key=key)
             )
-        return merged(resolve(parent, [*chain, parent]), {k: v for k, v in system.items() if k != "extends"})
+        return merged(
+            resolve(parent, [*chain, parent]), {k: v for k, v in system.items() if k != "extends"}, ("systems", name)
+        )
 
     resolved = {}
     for name in systems:

@@ -105,7 +105,7 @@ class Card(Settings):
         """Read and check the data, with the columns that these systems (by default, all) read."""
         inputs = self.inputs
         try:
-            data = load_dataset(self.dataset, [column for name in systems or inputs for column in inputs[name]])
+            data = load_dataset(self.dataset, [inputs[name] for name in systems or inputs])
             if problems := list(self._problems_with(data)):
                 raise InputError(*problems)
         except InputError as error:

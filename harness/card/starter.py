@@ -18,6 +18,9 @@ from harness.data.table import Table
 _TEXT_NAMES = ("title", "abstract", "text", "note", "report")
 _LABEL_NAMES = re.compile(r"label|class|target|gold|includ|decision|categor|design|outcome|diagnos", re.I)
 _ID_NAMES = re.compile(r"(.*[\W_])?(id|pmid|pubmedid|doi)", re.I)
+_GROUP_NAMES = re.compile(
+    r"(patient|subject|participant|person|pat|pt)[\W_]?(id|no|number|barcode)?|mrn|nhs.?n.*", re.I
+)
 _POSITIVE_NAMES = {"include", "included", "positive", "relevant", "eligible"}
 FEW_ITEMS = 1000
 
@@ -30,6 +33,7 @@ class Columns:
     label: str | None = None
     positive: list[str] = field(default_factory=list)
     id: str | None = None
+    group: str | None = None
 
 
 def starter_card(data: Path, card: Path, given: Columns) -> tuple[str, Columns]:
@@ -39,14 +43,18 @@ def starter_card(data: Path, card: Path, given: Columns) -> tuple[str, Columns]:
         raise InputError.at(data, None, "has a header but no rows of data.")
     text = [table.column(name) for name in given.text] or _guess_text(table, given.label)
     label = table.column(given.label) if given.label else _guess_label(table, text)
-    labels = Counter(row[label] for row in table.rows)
-    blanks = labels.pop("", 0)
+    written = Counter(row[label] for row in table.rows)
+    blanks, labels = written.pop("", 0), Counter[str]()
+    spelling: dict[str, str] = {}
+    for name, times in written.most_common():
+        labels[spelling.setdefault(label_key(name), name)] += times
     chosen = replace(
         given,
         text=text,
         label=label,
         positive=given.positive or _guess_positive(labels),
         id=table.column(given.id) if given.id else _guess_id(table, [*text, label]),
+        group=table.column(given.group) if given.group else _guess_group(table, [*text, label]),
     )
     asked = (
         f"Is the {label} of this text {' or '.join(chosen.positive)}?"
@@ -61,6 +69,7 @@ def starter_card(data: Path, card: Path, given: Columns) -> tuple[str, Columns]:
         "label": label,
         "positive": chosen.positive,
         "id": chosen.id,
+        "group": chosen.group,
     }
     # JSON is YAML, and its quotes keep any column name or label as text.
     quoted = {key: value and json.dumps(value, ensure_ascii=False) for key, value in values.items()}
@@ -108,3 +117,13 @@ def _guess_positive(labels: Counter[str]) -> list[str]:
 def _guess_id(table: Table, taken: list[str]) -> str | None:
     unique = (c for c in table.columns if len({row[c] for row in table.rows} - {""}) == len(table.rows))
     return next((column for column in unique if column not in taken and _ID_NAMES.fullmatch(column)), None)
+
+
+def _guess_group(table: Table, taken: list[str]) -> str | None:
+    """An id that repeats, such as the patient's. Its rows on both sides of a split would flatter a fitted system."""
+    for pattern in (_GROUP_NAMES, _ID_NAMES):
+        for column in table.columns:
+            values = {row[column] for row in table.rows}
+            if column not in taken and pattern.fullmatch(column) and 5 <= len(values) < len(table.rows):
+                return column
+    return None

@@ -7,6 +7,7 @@ import typer
 
 import harness
 from harness.cli.common import AllowPaths, CardName, Overrides, show
+from harness.core.errors import some
 
 if TYPE_CHECKING:
     from harness.data.dataset import Dataset
@@ -52,6 +53,7 @@ def show_file(
 
 def describe(dataset: "Dataset") -> None:
     """Print the items by split and class, and what is amiss with them."""
+    from harness.core.labels import NEGATIVE
     from harness.core.tables import table
 
     first = dataset.partitions[0]
@@ -61,4 +63,7 @@ def describe(dataset: "Dataset") -> None:
     counts = {name: Counter(example.gold for example in part) for name, part in parts.items() if part}
     rows = [[name, *(f"{part[name]:,}" for part in counts.values())] for name in dataset.task.classes]
     rows.append(["all", *(f"{part.total():,}" for part in counts.values())])
-    show(table(["class", *counts], rows), *dataset.notices)
+    labels = sum((part.labels() for part in dataset.rows.values()), Counter[str]())
+    others = [f"{label} ({n:,})" for label, n in labels.most_common() if dataset.task.match(label) == NEGATIVE]
+    negatives = [f"Counted as false: {some(others, 30)}."] if dataset.task.binary else []
+    show(table(["class", *counts], rows), *negatives, *dataset.notices)

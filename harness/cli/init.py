@@ -18,14 +18,19 @@ def init(
         list[str] | None, typer.Option(metavar="LABEL", help="A label that counts as positive.")
     ] = None,
     id_column: Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="A column of unique ids.")] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A column, such as the patient, not to split.")
+    ] = None,
 ) -> None:
     """Write a working card for a data file. Columns that you do not name are guessed."""
     from harness.card.starter import Columns, starter_card
 
+    if not file.is_file():
+        raise InputError.at(file, None, "is not a file. Name a CSV, TSV, JSON Lines or Parquet file.")
     path = out or file.with_suffix(".yaml")
     if path.exists():
         raise InputError.at(path, None, "already exists. Choose another name with --out.")
-    source, chosen = starter_card(file, path, Columns(text or [], label, positive or [], id_column))
+    source, chosen = starter_card(file, path, Columns(text or [], label, positive or [], id_column, group))
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(source, encoding="utf-8")
     try:
@@ -39,6 +44,7 @@ def init(
     except InputError:
         command += ["--allow-path", str(file.parent)]
     positives = f"; positive: {', '.join(chosen.positive)}" if chosen.positive else ""
+    positives += f"; grouped by: {chosen.group}" if chosen.group else ""
     show(
         f"Wrote {path}. Text: {', '.join(chosen.text)}; label: {chosen.label}{positives}.",
         f"Check those and the card's question, then run: {shlex.join(command)}",

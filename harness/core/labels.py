@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
+from itertools import pairwise
 
 NEGATIVE, POSITIVE = "false", "true"
 YES_NO = {"true": POSITIVE, "yes": POSITIVE, "1": POSITIVE, "false": NEGATIVE, "no": NEGATIVE, "0": NEGATIVE}
@@ -14,7 +15,7 @@ _NUMBER = re.compile(r"[+-]?(\d{1,30}(\.\d{0,30})?|\.\d{1,30})")
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
 # Spaces and underscores; a hyphen with a word on both sides or a space on both sides. Other hyphens are signs.
 _SEPARATOR = re.compile(r"\s+-\s+|(?<=\w)-(?=\w)|[\s_]+")
-_BETWEEN_DIGITS = re.compile(r"(?<!\d) | (?!\d)")
+_ROMAN = re.compile(r"[ivx]+[abc]?")
 
 
 @lru_cache(maxsize=4096)
@@ -23,8 +24,13 @@ def label_key(label: str) -> str:
     text = unicodedata.normalize("NFKC", label).translate(_DASHES).casefold().strip()
     if _NUMBER.fullmatch(text):
         return format(Decimal(text).normalize() + 0, "f")
-    # A separator between digits stays, or "1-2" would be "12".
-    return _BETWEEN_DIGITS.sub("", " ".join(_SEPARATOR.sub(" ", text).split()))
+    words = _SEPARATOR.sub(" ", text).split()
+    return "".join(words[:1] + [" " * _are_numbers(*pair) + pair[1] for pair in pairwise(words)])
+
+
+def _are_numbers(before: str, after: str) -> bool:
+    """A separator between numbers stays, or "1-2" would be "12", and "I-II" would be "III"."""
+    return (before[-1].isdigit() and after[0].isdigit()) or all(map(_ROMAN.fullmatch, (before, after)))
 
 
 @dataclass(frozen=True)

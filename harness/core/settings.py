@@ -1,6 +1,7 @@
 """The building blocks of a card's sections: closed models, and values that remember where they were written."""
 
 import glob
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -161,10 +162,15 @@ def check_allowed(paths: Iterable[Path], roots: list[Path]) -> None:
             raise ValueError(f"{path} may hold credentials, so a card cannot read it. Copy what you need out of it.")
 
 
+def existing(folder: Path, name: str | Path) -> Path | None:
+    """The path that a name stands for, if it exists. Unlike Path's, these calls do not raise for an impossible name."""
+    path = folder / os.path.expanduser(name)  # noqa: PTH111
+    return path.resolve() if os.path.exists(path) else None  # noqa: PTH110
+
+
 def _matches(folder: Path, pattern: str) -> tuple[Path, ...]:
-    path = folder / Path(pattern).expanduser()
-    if path.exists():
-        return (path.resolve(),)
+    if path := existing(folder, pattern):
+        return (path,)
     names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 - Path.glob refuses absolute patterns
     return tuple((folder / name).resolve() for name in sorted(names))
 

@@ -33,11 +33,11 @@ def build_task(settings: DatasetSettings, labels: Counter[str]) -> Task:
 
 def _one_spelling(found: list[str], settings: DatasetSettings) -> str:
     """Case, and a spreadsheet's 1.0 for 1, are slips. Any other difference could be meant."""
-    declared = [name for name in settings.positive or [] if label_key(name) == label_key(found[0])]
-    if not declared and len({" ".join(label.casefold().split()).removesuffix(".0") for label in found}) > 1:
+    matters = not settings.positive or label_key(found[0]) in map(label_key, settings.positive)
+    if matters and len({" ".join(label.casefold().split()).removesuffix(".0") for label in found}) > 1:
         message = (
             f"the labels {some(map(repr, found))} would match the same answers. If they are one class, name it in "
-            "dataset.classes; if not, rename them in the data."
+            "dataset.labels or dataset.classes; if not, rename them in the data."
         )
         raise InputError.under("dataset", "label", message=message)
     return found[0]
@@ -60,3 +60,15 @@ def _binary(positive: list[str], names: list[str]) -> Task:
     # A bare 0 or 1 could be a class number, so it counts only where the data itself uses it.
     words = {word: answer for word, answer in YES_NO.items() if word.isalpha()}
     return Task((NEGATIVE, POSITIVE), tuple(positive), words | given)
+
+
+def strays(settings: DatasetSettings, labels: Counter[str]) -> set[str]:
+    """In a column of yes and no, the few other values, such as NA or Y, which must not pass for no."""
+    answers = {label: YES_NO.get(label_key(label)) for label in labels}
+    if settings.classes or not all(label_key(label) in YES_NO for label in settings.positive or [""]):
+        return set()
+    others = {label for label, answer in answers.items() if answer is None}
+    is_yes_no = {POSITIVE, NEGATIVE} <= set(answers.values()) and sum(
+        map(labels.__getitem__, others)
+    ) < labels.total() / 4
+    return others if is_yes_no else set()

@@ -1,21 +1,22 @@
 """A card's data, read, checked and divided."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from harness.core.errors import InputError, Problem, count, some
+from harness.core.errors import InputError, Problem, some
 from harness.core.files import digest
 from harness.core.items import Labelled, Split
 from harness.core.labels import Task, label_key
-from harness.data.classes import build_task
+from harness.data.classes import build_task, strays
 from harness.data.hygiene import inspect, without_overlap
 from harness.data.rows import Rows
-from harness.data.settings import DatasetSettings, Shares
-from harness.data.splitting import Identity, deal, sample_order
+from harness.data.settings import DatasetSettings, Folds, Shares
+from harness.data.splitting import Identity, copy_finder, deal, sample_order
 
 CARVED_SHARE = 0.15
+_Divide = Callable[..., list[list[Labelled]]]
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,9 @@ class Dataset:
         if self.whole:
             return self.whole.test_hash
         rows = sorted((e.item.id, e.gold, e.group, self.folds.get(e.item.id)) for e in self.test)
-        return digest(sorted(self.task.classes), rows)
+        # A row number says nothing of which document it is.
+        texts = [] if self.settings.id else [digest(example.item.text) for example in self.test]
+        return digest(sorted(self.task.classes), rows, texts)
 
     @cached_property
     def hash(self) -> str:
@@ -84,11 +87,16 @@ class Dataset:
             return self.whole.hash
         given = self.partitions[0]
         parts = [self.test] if self.settings.folds else [given.train, given.validation, self.test]
-        return digest(self.test_hash, [sorted(digest(e.item.id, e.item.text, e.gold) for e in part) for part in parts])
+        shown = self.settings.fields
+        contents = (
+            sorted(digest(e.item.id, e.item.text, e.gold, *map(e.item.fields.get, shown)) for e in part)
+            for part in parts
+        )
+        return digest(self.test_hash, list(contents))
 
 
-def load_dataset(settings: DatasetSettings, inputs: Sequence[str] = ()) -> Dataset:
-    """Read the data. `inputs` are the columns that systems read in place of the dataset's text."""
+def load_dataset(settings: DatasetSettings, inputs: Sequence[Sequence[str]] = ()) -> Dataset:
+    """Read the data. `inputs` are the sets of columns that systems read in place of the dataset's text."""
     if not settings.splits and not settings.source:
         remedy = "Give yours with --set dataset.source=FILE, or as dataset.source or dataset.splits in a card."
         raise InputError.under("dataset", message=f"this card names no data. {remedy}")
@@ -97,21 +105,29 @@ def load_dataset(settings: DatasetSettings, inputs: Sequence[str] = ()) -> Datas
     for split, sources in settings.sources():
         try:
             tables = [table for source in sources for table in source.read(split)]
-            rows[split] = Rows(split, tables, settings, inputs)
+            rows[split] = Rows(split, tables, settings, [column for columns in inputs for column in columns])
         except InputError as error:
             problems += error.problems
     if problems:
         raise InputError(*problems)
 
-    task = build_task(settings, sum((part.labels() for part in rows.values()), Counter()))
-    given = {split: part.labelled(task) for split, part in rows.items()}
+    labels = sum((part.labels() for part in rows.values()), Counter[str]())
+    task = build_task(settings, labels)
+    given = {split: part.labelled(task, strays(settings, labels)) for split, part in rows.items()}
     notices = [notice for part in rows.values() for table in part.tables for notice in table.notices]
     notices += _unused_values(settings, rows.values())
     for split, examples in given.items():
         notices += inspect("source" if settings.source else split, examples)
+    copies = copy_finder([columns for columns in inputs if list(columns) != settings.text])
+    divide = partial(deal, identity=_identity(settings), copies=copies)
     if settings.folds:
-        return Dataset(settings, task, given["test"], _folds(settings, given["test"]), rows, notices)
-    partition = _split(settings, given["test"]) if settings.source else _given(settings, given, notices)
+        return Dataset(settings, task, given["test"], _folds(settings.folds, given["test"], divide), rows, notices)
+    if settings.source:
+        partition = _split(settings.split or Shares(), given["test"], divide)
+    else:
+        partition = _given(
+            given, partial(without_overlap, by_id=bool(settings.id), copies=copies, notices=notices), divide
+        )
     seen = {example.gold for example in partition.train + partition.validation}
     if partition.train and (unseen := sorted({example.gold for example in partition.test} - seen)):
         notices.append(f"No training item has the label {some(unseen)}, so fitted systems cannot learn it.")
@@ -135,45 +151,37 @@ def _unused_values(settings: DatasetSettings, splits: Iterable[Rows]) -> list[st
     return notices
 
 
-def _given(settings: DatasetSettings, given: dict[Split, list[Labelled]], notices: list[str]) -> Partition:
-    test, by_id = given["test"], settings.id is not None
-    validation = without_overlap("validation", given.get("validation", []), "test", test, by_id, notices)
-    train = without_overlap("train", given.get("train", []), "test", test, by_id, notices)
-    train = without_overlap("train", train, "validation", validation, by_id, notices)
+def _given(given: dict[Split, list[Labelled]], clean: Callable[..., list[Labelled]], divide: _Divide) -> Partition:
+    test = given["test"]
+    validation = clean("validation", given.get("validation", []), "test", test)
+    train = clean("train", clean("train", given.get("train", []), "test", test), "validation", validation)
     if "validation" in given:
         return Partition(None, train, validation, test, carved=False)
-    return _carve(settings, None, train, test, seed=0)
+    return _carve(None, train, test, 0, divide)
 
 
-def _carve(
-    settings: DatasetSettings, fold: int | None, train: list[Labelled], test: list[Labelled], seed: int
-) -> Partition:
-    train, validation = deal(train, [1 - CARVED_SHARE, CARVED_SHARE], _identity(settings), (seed, fold, "validation"))
+def _carve(fold: int | None, train: list[Labelled], test: list[Labelled], seed: int, divide: _Divide) -> Partition:
+    train, validation = divide(train, [1 - CARVED_SHARE, CARVED_SHARE], seed=(seed, fold, "validation"))
     return Partition(fold, train, validation, test, carved=True)
 
 
-def _split(settings: DatasetSettings, examples: list[Labelled]) -> Partition:
-    shares = settings.split or Shares()
+def _split(shares: Shares, examples: list[Labelled], divide: _Divide) -> Partition:
     sizes = [1 - shares.validation - shares.test, shares.validation, shares.test]
-    train, validation, test = deal(examples, sizes, _identity(settings), shares.seed)
+    train, validation, test = divide(examples, sizes, seed=shares.seed)
     if not test:
-        message = (
-            f"{count(len(examples), 'item')} leave none for the test split. Add items or groups, or raise split.test."
-        )
-        raise InputError.under("dataset", "split", message=message)
+        remedy = "Add items or groups, or raise split.test."
+        raise InputError.under("dataset", "split", message=f"{len(examples):,} items leave none to test on. {remedy}")
     return Partition(None, train, validation, test, carved=True)
 
 
-def _folds(settings: DatasetSettings, examples: list[Labelled]) -> list[Partition]:
-    assert settings.folds
-    k, seed, partitions = settings.folds.k, settings.folds.seed, []
-    for round_ in range(settings.folds.repeats):
-        parts = deal(examples, [1 / k] * k, _identity(settings), (seed, round_))
+def _folds(folds: Folds, examples: list[Labelled], divide: _Divide) -> list[Partition]:
+    k, partitions = folds.k, []
+    for round_ in range(folds.repeats):
+        parts = divide(examples, [1 / k] * k, seed=(folds.seed, round_))
         if not all(parts):
-            raise InputError.under(
-                "dataset", "folds", message=f"there are too few items or groups for {k} folds. Lower k."
-            )
+            message = f"there are too few items or groups for {k} folds. Lower k."
+            raise InputError.under("dataset", "folds", message=message)
         for at, test in enumerate(parts):
             rest = [example for part in parts if part is not test for example in part]
-            partitions.append(_carve(settings, round_ * k + at, rest, test, seed))
+            partitions.append(_carve(round_ * k + at, rest, test, folds.seed, divide))
     return partitions

@@ -2,10 +2,12 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from harness.core.errors import InputError, count
 from harness.core.files import read_text
@@ -13,6 +15,8 @@ from harness.data.table import Table, repeated_name, tidy
 
 MAX_CELL = 50_000_000
 _SAMPLE = 50  # Rows that decide the separator and the header.
+_QUOTED = re.compile(r'"([^"]|"")*+"\s*')
+_NUMBER = re.compile(r"[+-]?[\d.,]+")
 
 Record = tuple[int, list[str]]
 
@@ -22,7 +26,7 @@ def read_delimited(path: Path, name: str) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     stream = io.StringIO(text, newline="")
     separator = max("\t,;|", key=lambda candidate: _regularity(stream, candidate))
-    records = list(_records(stream, separator, name))
+    records = list(_records(stream, separator, name, quoted=not _is_plain_tabs(text, separator)))
     if not records:
         raise InputError.at(name, None, "is empty. It needs a header row and at least one row of data.")
 
@@ -43,12 +47,16 @@ def read_delimited(path: Path, name: str) -> Table:
         if cells != header:  # Files that were joined end to end repeat it.
             table.add(line, dict(zip(table.columns, cells + [""] * (width - len(cells)), strict=False)))
     _drop_blank_columns(table, header)
+    table.notices += _merged_rows(name, records, separator)
     return table
 
 
-def _records(stream: io.StringIO, separator: str, name: str, strict: bool = True) -> Iterator[Record]:
+def _records(
+    stream: io.StringIO, separator: str, name: str, strict: bool = True, quoted: bool = True
+) -> Iterator[Record]:
     stream.seek(0)
-    reader, line = csv.reader(stream, delimiter=separator, strict=strict, skipinitialspace=True), 1
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader, line = csv.reader(stream, delimiter=separator, strict=strict, skipinitialspace=True, quoting=quoting), 1
     try:
         for cells in reader:
             if any(cells := [tidy(cell) for cell in cells]):
@@ -68,6 +76,24 @@ def _records(stream: io.StringIO, separator: str, name: str, strict: bool = True
         raise InputError.at(name, line, problem) from None
 
 
+def _is_plain_tabs(text: str, separator: str) -> bool:
+    """Whether each line is a whole row, and some cell starts with a quote that is part of its text."""
+    if separator != "\t" or '"' not in text:
+        return False
+    rows = [line.split("\t") for line in re.split(r"[\r\n]+", text) if line.strip()]
+    literal = (cell for cells in rows for cell in cells if cell.startswith('"') and not _QUOTED.fullmatch(cell))
+    return len(rows[0]) > 1 and len(set(map(len, rows))) == 1 and any(literal)
+
+
+def _merged_rows(name: str, records: list[Record], separator: str) -> list[str]:
+    """Two stray quotes can enclose whole rows and still be valid. That shows as a cell whose lines look like rows."""
+    for line, cells in records:
+        lines = separator.join(cells).split("\n")
+        if len(lines) > 2 and all(part.count(separator) == len(cells) - 1 > 0 for part in lines):
+            return [f"{name}:{line}: a quoted cell holds {len(lines)} lines that look like rows. Is a quote missing?"]
+    return []
+
+
 def _regularity(stream: io.StringIO, separator: str) -> tuple[int, int]:
     """How many of the first rows the separator cuts into one same number of cells, and that number."""
     widths = Counter(len(cells) for _, cells in islice(_records(stream, separator, "", strict=False), _SAMPLE))
@@ -75,14 +101,17 @@ def _regularity(stream: io.StringIO, separator: str) -> tuple[int, int]:
 
 
 def _header_at(rows: list[list[str]]) -> int:
-    """The first row that fills most of the table's width. A title or note above the header fills one or two cells."""
+    """The first row that fills as many cells as most do. A title or note above the header fills fewer."""
     filled = [sum(map(bool, cells)) for cells in rows]
     usual = Counter(filled).most_common(1)[0][0]
-    for at, cells in enumerate(rows):
-        unnamed_index = not cells[0] and all(cells[1:])
-        if 2 * filled[at] > usual or (unnamed_index and len(cells) == usual):
-            return at
-    return 0
+    # An index column that pandas or R wrote has no name.
+    at = next(at for at, cells in enumerate(rows) if filled[at] + (not cells[0] and all(cells[1:])) >= usual)
+    named = [cell for cell in rows[at] if cell]
+    if at and (
+        any(map(_NUMBER.fullmatch, named)) or len(set(named)) < len(named) or filled[at - 1] > max(2, usual / 2)
+    ):
+        return max(reversed(range(at)), key=filled.__getitem__)  # That was data, under a header with unnamed columns.
+    return at
 
 
 def _names(header: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from harness.core.errors import count, some
 from harness.core.items import Labelled
-from harness.data.splitting import fingerprint
+from harness.data.splitting import Copies, fingerprint
 
 OVERLAP = "Overlap:"
 
@@ -29,13 +29,19 @@ def inspect(name: str, examples: Sequence[Labelled]) -> Iterator[str]:
 
 
 def without_overlap(
-    name: str, examples: list[Labelled], other: str, held_out: Sequence[Labelled], by_id: bool, notices: list[str]
+    name: str,
+    examples: list[Labelled],
+    other: str,
+    held_out: Sequence[Labelled],
+    by_id: bool,
+    copies: Copies,
+    notices: list[str],
 ) -> list[Labelled]:
     """The examples that are not also held out. Fitting on a held-out item would flatter the score."""
     if not examples or not held_out:
         return examples
-    texts = {fingerprint(example.item.text) for example in held_out} - {b""}
-    same_text = [fingerprint(example.item.text) in texts for example in examples]
+    texts = set().union(*map(copies, held_out))
+    same_text = [not texts.isdisjoint(copies(example)) for example in examples]
     ids = {example.item.id for example in held_out} if by_id else set()
     id_only = sum(example.item.id in ids and not same for example, same in zip(examples, same_text, strict=True))
     if id_only > max(2, 0.9 * min(len(examples), len(held_out))):

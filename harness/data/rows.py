@@ -1,7 +1,7 @@
 """From a split's tables to labelled items."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from harness.core.errors import InputError, Problem, count, suggest
@@ -43,15 +43,17 @@ class Rows:
     def labels(self) -> Counter[str]:
         return Counter(kept.label for kept in self._kept)
 
-    def labelled(self, task: Task) -> list[Labelled]:
+    def labelled(self, task: Task, strays: Collection[str]) -> list[Labelled]:
         gold = {label: task.match(label) for label in self.labels()}
-        classes = self._settings.classes or []
-        _raise_if_any([
-            Problem(f"the label '{k.label}' is not in dataset.classes. {suggest(k.label, classes)}", k.file, k.line)
-            for k in self._kept
-            if gold[k.label] is None
-        ])  # fmt: skip
+        _raise_if_any([self._unknown(kept) for kept in self._kept if gold[kept.label] is None or kept.label in strays])
         return [Labelled(kept.item, gold[kept.label] or "", kept.group, kept.slices) for kept in self._kept]
+
+    def _unknown(self, kept: _Kept) -> Problem:
+        if classes := self._settings.classes:
+            why = f"is not in dataset.classes. {suggest(kept.label, classes)}"
+        else:
+            why = "is neither yes nor no. Correct it, map it in dataset.labels, or leave it out with dataset.where."
+        return Problem(f"the label '{kept.label}' {why}", kept.file, kept.line)
 
     def _read(self, table: Table, visible: list[str]) -> Iterator[Problem]:
         settings, own = self._settings, {}

@@ -5,10 +5,15 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from harness.core.items import Labelled
+from harness.data.rows import join_text
 
 Identity = Callable[[Labelled], str]
+Copies = Callable[[Labelled], set[bytes]]
+"""Fingerprints that an item shares with any copy of it."""
+_LONG = 100  # Characters. A shorter column, such as the journal, repeats without being a copy.
 _NOT_WORD = re.compile(r"[\s.,;:!?\"'()\[\]{}]+")
 
 
@@ -16,6 +21,20 @@ def fingerprint(text: str) -> bytes:
     """Equal for texts that differ only in case, spacing and sentence punctuation; empty for an empty text."""
     plain = _NOT_WORD.sub("", unicodedata.normalize("NFKC", text).casefold())
     return hashlib.sha256(plain.encode()).digest() if plain else b""
+
+
+def copy_finder(inputs: Sequence[Sequence[str]]) -> Copies:
+    """Items are copies if they share their text, or a long text that some system reads in its place."""
+
+    @cache
+    def of_text(text: str) -> bytes:
+        return fingerprint(text)
+
+    def prints(example: Labelled) -> set[bytes]:
+        others = (join_text(example.item.fields, columns) for columns in inputs)
+        return {of_text(example.item.text), *(of_text(text) for text in others if len(text) >= _LONG)} - {b""}
+
+    return prints
 
 
 def lot(*parts: object) -> float:
@@ -38,7 +57,7 @@ def sample_order(examples: Sequence[Labelled], identity: Identity, seed: object 
 
 
 def deal(
-    examples: Sequence[Labelled], shares: Sequence[float], identity: Identity, seed: object
+    examples: Sequence[Labelled], shares: Sequence[float], identity: Identity, copies: Copies, seed: object
 ) -> list[list[Labelled]]:
     """Divide examples by shares, stratified by class. A group, and copies of one text, stay together.
 
@@ -47,7 +66,7 @@ def deal(
     totals = Counter(example.gold for example in examples)
     counts: list[Counter[str]] = [Counter() for _ in shares]
     part_of: dict[int, int] = {}
-    for block in sorted(_blocks(examples), key=lambda b: (-len(b), min(lot(seed, identity(e)) for e in b))):
+    for block in sorted(_blocks(examples, copies), key=lambda b: (-len(b), min(lot(seed, identity(e)) for e in b))):
         classes = Counter(example.gold for example in block)
         fullness = [
             (
@@ -62,7 +81,7 @@ def deal(
     return [[example for example in examples if part_of[id(example)] == part] for part in range(len(shares))]
 
 
-def _blocks(examples: Sequence[Labelled]) -> list[list[Labelled]]:
+def _blocks(examples: Sequence[Labelled], copies: Copies) -> list[list[Labelled]]:
     """The sets of examples that are linked through a group or a text."""
     parent = list(range(len(examples)))
 
@@ -74,7 +93,7 @@ def _blocks(examples: Sequence[Labelled]) -> list[list[Labelled]]:
 
     first: dict[str | bytes, int] = {}
     for at, example in enumerate(examples):
-        for link in (example.group, fingerprint(example.item.text)):
+        for link in (example.group, *copies(example)):
             if link:
                 parent[root(at)] = root(first.setdefault(link, at))
     blocks: dict[int, list[Labelled]] = defaultdict(list)

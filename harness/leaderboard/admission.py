@@ -17,6 +17,8 @@ def problems(card: Card, data: Dataset) -> Iterator[Problem]:
         yield Problem("a track needs `track: {licence: …, credit: …, datasheet: FILE.md}`.", key=("name",))
     if not card.description:
         yield Problem("a track needs a one-line `description`.", key=("name",))
+    if not card.dataset.id:
+        yield Problem("a track needs `id`, so that its entries do not depend on the order of rows.", key=("dataset",))
     if card.restricted:
         yield Problem("a track's data must be public, so that anyone can verify it.", key=("restricted",))
     owners = {("dataset",): card.dataset.sources()} | {("systems", n): s.sources() for n, s in card.systems.items()}

@@ -115,6 +115,10 @@ def _changes(result: Result, system: str, card: Card) -> dict[str, Any]:
     """The overrides that turn the card's system, and those that it reads, into the run's."""
     ran = result.systems[system].settings
     changes: dict[str, Any] = {}
+    if ran["kind"] == "llm" and result.question != card.question:
+        changes["question"] = result.question
+    if ran["kind"] == "llm" and getattr(result, "definitions", card.definitions) != card.definitions:
+        changes["definitions"] = dict.fromkeys(card.definitions) | getattr(result, "definitions", {})
     for other in [*filter(None, [ran.get("verifies")]), *ran.get("of", [])]:
         changes |= _changes(result, other, card) if other in result.systems else {}
     written = card.systems[system].model_dump(mode="json", exclude_none=True) if system in card.systems else {}

@@ -66,7 +66,8 @@ def stored_rows(track: CheckedTrack) -> tuple[list[Standing], dict[str, Marked]]
 
 def rank_track(track: CheckedTrack) -> Ranking:
     assert track.record
-    return rank(*stored_rows(track), track.record.metrics[0], track.record.reference)
+    about = (track.card and track.card.track) or track.record
+    return rank(*stored_rows(track), track.record.metrics[0], about.reference)
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,8 @@ def _prepare(run: RunFolder, board: Path, submission: Submission, files: dict[Pa
     ):
         message = f"was not run on the data, metrics and version that {card.path} has now. Run that card again."
         raise InputError.at(run.path, None, message)
+    if refusal := next(_departures(result, card, chosen), None):
+        raise InputError.at(run.path, None, f"cannot be submitted: {refusal}")
     shelf, record = Shelf(board, card.name, card.version), tracks.record_of(card, data, board)
     if not (shelf.path / TRACK).exists():
         files[shelf.path / TRACK] = record.sealed()
@@ -76,7 +78,7 @@ def _prepare(run: RunFolder, board: Path, submission: Submission, files: dict[Pa
             continue
         entry, rows = make_entry(run, system, card, record, key, submission)
         path = shelf.path / entry.name
-        if any(path.as_posix().lower() == other.as_posix().lower() for other in (*taken.values(), *done.added)):
+        if any(str(path).lower() == str(other).lower() for other in (*taken.values(), *done.added, shelf.path / TRACK)):
             remedy = f"Give this one another name with --system {system} --name NAME, or choose others with --system."
             raise InputError.at(path, None, f"is already taken by a different system. {remedy}")
         files[path / ENTRY] = entry.sealed()
@@ -94,6 +96,19 @@ def _refusals(result: Result) -> Iterator[str]:
         yield f"{result.card} is never ranked."
     if result.versions.get("metrics") != str(VERSION):
         yield "it was scored with another version of the metrics. Run it again; the cache makes that free."
+
+
+def _departures(result: Result, card: Card, systems: list[str]) -> Iterator[str]:
+    """How a run differs from its card in ways that an entry could not show."""
+    if not card.ranked:
+        yield f"{card.name} is never ranked."
+    if result.restricted != card.restricted:
+        yield "only one of the run and its card is restricted. Set `restricted` in the card, and run it again."
+    hashed = {*card.dataset.text, *card.dataset.fields}
+    for system in systems:
+        reads = [*result.systems[system].settings.get("input", []), *result.dataset.get("fields", [])]
+        if others := [column for column in reads if column not in hashed]:
+            yield f"{system} reads '{others[0]}', which the data's hash does not cover. Add it to dataset.fields."
 
 
 def _card_of(result: Result, given: Path | None, board: Path) -> Card:

@@ -38,7 +38,7 @@ def record_of(card: Card, data: Dataset, board: Path) -> TrackRecord:
         datasheet=about and read_text(about.datasheet).replace("\r\n", "\n"),
         reference=about and about.reference,
         restricted=card.restricted,
-        dataset=dataset,
+        dataset={} if card.restricted else dataset,  # A filter may name patients.
         metrics=card.metrics,
         intervals=card.intervals,
         n=len(data.test),
@@ -61,6 +61,8 @@ def changed(card: Card, record: TrackRecord, data: Dataset | None = None) -> Pro
     """How a card has come to measure something other than its version's entries were scored on."""
     if card.metrics != record.metrics or card.intervals != record.intervals:
         what = "metrics"
+    elif card.restricted != record.restricted:
+        what = "restriction"
     elif data is None and _definition_hash(card.dataset) == record.definition_hash:
         return None
     elif (data or load_dataset(card.dataset)).hash != record.data_hash:
@@ -95,6 +97,8 @@ def card_of(record: TrackRecord, board: Path) -> Card | None:
 
 def data_of(record: TrackRecord, board: Path) -> Dataset:
     """The data of a version whose card has moved on. Like a card, a record reads only beneath its repository."""
+    if record.restricted:
+        raise InputError("a restricted card's dataset is not stored")
     root = board.resolve().parent
     tree: Any = as_written(record.dataset, Origin(TRACK, (root,)))
     try:

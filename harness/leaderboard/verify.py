@@ -157,7 +157,7 @@ def _check_entry(folder: Path, track: CheckedTrack, key: Key | None) -> Checked:
         faults.append(f"has a stale hash: {OUTPUTS} is not the file that was submitted")
     if not entry.intact:
         faults.append(_EDITED)
-    if extra := sorted({path.name for path in folder.iterdir() if path.name[0] != "."} - {ENTRY, OUTPUTS}):
+    if extra := sorted({path.name for path in folder.iterdir()} - {ENTRY, OUTPUTS, ".DS_Store"}):
         faults.append(f"holds other files, which could hold documents: {some(extra)}")
     checked.marked = None if faults else marked
     return checked

@@ -12,7 +12,7 @@ from harness.core.result import Estimate, Method
 from harness.metrics.base import Metric
 from harness.metrics.labels import LabelMetric
 from harness.metrics.scores import RankingMetric, rankings
-from harness.stats.answers import Answers, Floats
+from harness.stats.answers import Answers, Floats, Ints
 from harness.stats.tally import ratio
 
 
@@ -28,6 +28,11 @@ def _saved(positives: Floats, negatives: Floats, recall: Fraction, worst_ties: b
     return float(recall) - ratio((read - m + within)[:, 0], sizes.sum(axis=1))
 
 
+def _independent(answers: Answers, items: Ints, positive: Ints) -> int:
+    """How many positives there are, counting each group once."""
+    return int(positive.sum()) if answers.groups is None else len(np.unique(answers.groups[items[positive == 1]]))
+
+
 @dataclass(frozen=True, kw_only=True)
 class _AtRecall(RankingMetric):
     recall: Fraction
@@ -37,10 +42,12 @@ class _AtRecall(RankingMetric):
         from harness.stats.exact import quantile_ranks
 
         missed, bounds = float(1 - self.recall), []
-        for _, positive, scores in rankings(answers):
-            if 0 < positive.sum() < len(positive):
+        for items, positive, scores in rankings(answers):
+            if 0 < (found := positive.sum()) < len(positive):
                 ranked = np.concatenate([[-np.inf], np.sort(scores[positive == 1]), [np.inf]])
-                low, high = ranked[list(quantile_ranks(len(ranked) - 2, missed, level))]
+                units = _independent(answers, items, positive)
+                below, above = quantile_ranks(units, missed, level)
+                low, high = ranked[[below * found // units, min(ceil(above * found / units), found + 1)]]
                 # Items tied with the bounding positive may be read before or after it.
                 tied = np.sum(scores == high) - 1 if np.isfinite(high) else 0
                 bounds.append([np.mean(scores < low), (np.sum(scores < high) + tied) / len(scores)])
@@ -55,8 +62,10 @@ class _AtRecall(RankingMetric):
             enough = ceil(log((1 - level) / 2) / log(self.recall)) if self.recall < 1 else None
             if enough is None:
                 estimate.note = "no sample can show that recall is 100%, so the lower bound says nothing."
-            elif min(positive.sum() for _, positive, _ in rankings(answers)) < enough:
-                each = "" if answers.folds is None else " in each fold"
+            elif min(_independent(answers, items, positive) for items, positive, _ in rankings(answers)) < enough:
+                each = ", from different groups" * (answers.groups is not None) + " in each fold" * (
+                    answers.folds is not None
+                )
                 estimate.note = f"a useful lower bound needs at least {enough} positives{each}."
         return estimate
 

@@ -1,7 +1,7 @@
 """Predictions that someone else made, scored like any other system's."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -10,7 +10,7 @@ from pydantic import model_validator
 from harness.core.errors import InputError, Problem, count, some, suggest
 from harness.core.files import digest
 from harness.core.items import Item, Output, Split
-from harness.core.labels import Task, label_key
+from harness.core.labels import NEGATIVE, POSITIVE, YES_NO, Task, label_key
 from harness.core.settings import Text
 from harness.data.dataset import Dataset
 from harness.data.rows import Rows
@@ -97,11 +97,7 @@ class Imported(System):
         for theirs, own in self.check.items():
             _prove(table, theirs, ours.column(own), own, joined)
         answers, scores = table.column(self.label or self.reply or ""), self.score and table.column(self.score)
-        # Their answers are spelt like the data's labels, so the dataset's renaming applies after their own.
-        shared = {label_key(old): new for old, new in data.settings.labels.items()}
-        own_names = {label_key(old): new and shared.get(label_key(new), new) for old, new in self.labels.items()}
-        spellings = {key: data.task.match(new or "") for key, new in (shared | own_names).items()}
-        task = replace(data.task, spellings={k: v for k, v in {**data.task.spellings, **spellings}.items() if v})
+        task, no_answer = self._vocabulary(data, ours), {label_key(old) for old, new in self.labels.items() if not new}
 
         outputs, strange = {}, Counter[str]()
         for row in sorted(needed):
@@ -113,15 +109,26 @@ class Imported(System):
                 )
             except UnreadableError as error:
                 output.status, output.reason = "unparsable", str(error)
-                strange[cells[answers]] += (
-                    bool(cells[answers]) and own_names.get(label_key(cells[answers]), "") is not None
-                )
+                strange[cells[answers]] += label_key(cells[answers]) not in {"", *no_answer}
             if self.reply:
                 output.details["reply"] = cells[answers]
             if scores and output.status == "ok":
                 output.score = _probability(cells[scores], table.name, line)
         self._refuse_other_names(table, data, outputs, +strange)
+        if scores:
+            _refuse_other_scores(table, scores, outputs.values())
         return outputs
+
+    def _vocabulary(self, data: Dataset, ours: Rows) -> Task:
+        """The task as they spell it. Their renaming comes first, and then the dataset's."""
+        shared = {label_key(old): new for old, new in data.settings.labels.items()}
+        own = {label_key(old): new and shared.get(label_key(new), new) for old, new in self.labels.items()}
+        spellings: dict[str, str | None] = dict(data.task.spellings)
+        if self.label and any(YES_NO.get(label_key(label)) == NEGATIVE for label in data.task.positive):
+            # With "no" or 0 as the positive label, their "true" could mean our label or the positive class.
+            spellings |= dict.fromkeys(YES_NO.keys() - set(map(label_key, ours.labels())))
+        spellings |= {key: data.task.match(new or "") for key, new in (shared | own).items()}
+        return replace(data.task, spellings={key: name for key, name in spellings.items() if name})
 
     def _refuse_other_names(
         self, table: Table, data: Dataset, outputs: Mapping[int, Output], strange: Counter[str]
@@ -143,6 +150,15 @@ class Imported(System):
                 + suggest(value, never or data.task.classes)
             )
             raise InputError.at(table.name, line, message)
+
+
+def _refuse_other_scores(table: Table, column: str, outputs: Collection[Output]) -> None:
+    """Files often hold the confidence in whichever class was predicted, or the probability of the other class."""
+    yes, no = ([o.score for o in outputs if o.label == name and o.score is not None] for name in (POSITIVE, NEGATIVE))
+    if min(len(yes), len(no)) >= 5 and max(no) > min(yes) and (min(yes + no) >= 0.5 or max(yes) < min(no)):
+        looks = "the other class" if max(yes) < 0.5 else "whichever class was predicted"
+        message = f"'{column}' looks like the probability of {looks}. `score` must be that of the positive class."
+        raise InputError.at(table.name, None, f"{message} Convert it, or remove `score`.")
 
 
 def _plain(answer: str, task: Task) -> str:

@@ -147,3 +147,8 @@ def test_bundled_cards_load_and_fit_the_schema(name):
 def test_the_schema_refuses_an_unknown_key():
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"extends": "demo", "systems": {"a": {"kind": "llm", "repeat": 2}}}, card_schema())
+
+
+def test_a_column_named_kind_is_just_a_column(project):
+    path = project.card({"a": LLM}, {"where": {"kind": "a", "language": "en"}})
+    assert list(harness.load(path, ["dataset.where.kind=b"]).dataset.where) == ["kind", "language"]

@@ -35,6 +35,9 @@ def test_help_loads_nothing_heavy():
         (["run", "demo", "--set", "dataset.splits.test=empty.csv"], "no rows of data"),
         (["run", "demo", "--out", "empty.csv"], "not a folder"),
         (["validate", "demo", "missing.yaml"], "neither a file nor a bundled card"),
+        (["validate", "~nobody-at-all.yaml"], "neither a file"),
+        (["run", "demo", "--set", f"dataset.splits.test={'a' * 300}"], "no file"),
+        (["init", "."], "is not a file"),
         (["compare", "a", "b"], "Run the card first"),
         (["data", "show", "missing.csv"], "no such file"),
         (["init", "empty.csv"], "no rows of data"),
@@ -98,3 +101,9 @@ def test_a_narrow_terminal_cuts_no_number(project):
     console.print(result.view())
     page = console.export_text()
     assert all(f"{found.low:.3f} to {found.high:.3f}" in page for found in result.systems["tfidf"].metrics.values())
+
+
+def test_init_groups_by_a_repeated_patient_and_takes_the_rarer_label_as_positive(cli, project):
+    labels = ["fall"] * 20 + ["none"] * 79 + ["None"]
+    rows = [{"patient_id": at // 5, "note": f"Note {at}", "label": label} for at, label in enumerate(labels)]
+    assert "positive: fall; grouped by: patient_id" in cli("init", project.csv("notes.csv", rows)).out

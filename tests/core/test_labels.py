@@ -15,6 +15,7 @@ from harness.core.labels import label_key
         ("HER2−", "her2-"),
         ("Stage - II", "stage ii"),
         ("grade-1", "Grade 1"),
+        ("Stage II A", "stage IIA"),
     ],
 )
 def test_spellings_of_one_label_match(a, b):
@@ -29,6 +30,8 @@ def test_spellings_of_one_label_match(a, b):
         ("-1", "1"),
         ("1.5", "15"),
         ("1-2", "12"),
+        ("Phase I-II", "Phase III"),
+        ("Stage I IIA", "Stage IIIA"),
         ("ER-/PR+", "ER+/PR-"),
         ("ER-PR+", "ER+PR+"),
         ("score -1", "score 1"),

@@ -128,9 +128,27 @@ def test_the_hash_follows_labels_and_texts_but_not_order(project):
         ({"classes": ["rct", "other"]}, with_labels("rct", "othr"), r"test.csv:3: .*Did you mean 'other'"),
         ({"positive": None}, with_labels("7", "007"), "would match the same answers"),
         ({"positive": "false"}, with_labels("true", "false"), "true means positive"),
+        ({"positive": "yes"}, with_labels("yes", "no", "no", "no", "NA"), "test.csv:6: the label 'NA' is neither"),
+        ({"positive": "a b"}, with_labels("a b", "ab", "c"), "would match the same answers"),
         ({"folds": {"k": 20}}, None, "too few items or groups for 20 folds"),
     ],
 )
 def test_mistakes_in_the_data_name_the_place_and_the_remedy(project, dataset, rows, message):
     with pytest.raises(InputError, match=message):
         load(project, ONLY_TEST | dataset, rows)
+
+
+def test_a_copy_in_a_column_that_a_system_reads_is_overlap_too(project):
+    for name, start in [("train", 1000), ("validation", 2000), ("test", 0)]:
+        rows = [row | {"full": f"{row['text']} " * 5, "journal": "BMJ"} for row in documents(10, start)]
+        project.csv(f"{name}.csv", [rows[0] | {"full": "The same article. " * 9}, *rows[1:]])
+    systems = {"full": LLM | {"input": "full"}, "journal": LLM | {"input": "journal"}}
+    (partition,) = harness.load(project.card(systems)).data().partitions
+    assert (len(partition.train), len(partition.validation)) == (9, 9)
+
+
+def test_hashes_follow_further_fields_and_without_ids_the_order(project):
+    rows, dataset = [row | {"note": "a"} for row in documents(10)], ONLY_TEST | {"fields": ["note"]}
+    assert load(project, dataset, rows).hash != load(project, dataset, [rows[0] | {"note": "b"}, *rows[1:]]).hash
+    swapped = [rows[2], rows[1], rows[0], *rows[3:]]
+    assert load(project, {"id": None}, rows).test_hash != load(project, {"id": None}, swapped).test_hash

@@ -90,3 +90,34 @@ def test_columns_are_found_in_any_case_unless_that_is_ambiguous(tmp_path):
         table.column("label")
     with pytest.raises(InputError, match="Did you mean 'Title'"):
         table.column("titel")
+
+
+@pytest.mark.parametrize(
+    ("cell", "encoding"), [("≥65", "utf-8"), ("β → ™", "utf-8"), ("肺癌", "utf-8"), ("37.1°C ±0.2 5µg ½×3", "cp1252")]
+)
+def test_symbols_survive_in_a_short_file(tmp_path, cell, encoding):
+    assert read(tmp_path, f"text,label\na,{cell}\nb,<65\n", encoding=encoding).rows[0]["label"] == cell
+
+
+def test_quotes_in_a_plain_tab_file_are_text_and_never_merge_rows(tmp_path):
+    cells = ['"Unclosed title', "b", 'lesion of 5"', '"Real world" outcomes']
+    table = read(tmp_path, "id\ttext\tlabel\n" + "".join(f"1\t{cell}\tx\n" for cell in cells), "a.tsv")
+    assert [row["text"] for row in table.rows] == cells
+    assert read(tmp_path, 'id\ttext\n"1"\t"a ""b"""\n', "a.tsv").rows == [{"id": "1", "text": 'a "b"'}]
+
+
+def test_rows_that_two_stray_quotes_enclose_are_pointed_out(tmp_path):
+    table = read(tmp_path, 'id,text,label\n1,"Unclosed,x\n2,b,y\n3,lesion of 5",x\n4,d,y\n')
+    assert "data.csv:2: a quoted cell holds 3 lines that look like rows" in table.notices[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Export,2024-05-03,,\nid,text,label,notes\n1,a,x,\n2,b,y,\n",
+        "id,text,label,,,\n1,a,x,n,n,n\n2,b,y,n,n,n\n",
+        ",id,text,label\n0,1,a,x\n1,2,b,y\n",
+    ],
+)
+def test_the_header_is_neither_a_title_nor_a_row_of_data(tmp_path, content):
+    assert [row["text"] for row in read(tmp_path, content).rows] == ["a", "b"]

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 
 import pytest
@@ -31,8 +32,8 @@ def test_an_entry_holds_outputs_and_provenance_but_no_text_gold_reply_or_key(boa
 
 
 def test_a_restricted_cards_entry_holds_no_ids(board):
-    assert board.add(board.card(restricted=True)).code == 0
-    assert b"d19" not in b"".join(content for path, content in board.files().items() if path.suffix == ".jsonl")
+    assert board.add(board.card(dataset={"where": {"id": {"not": "d7"}}}, restricted=True)).code == 0
+    assert not re.search(rb'"d\d+"', b"".join(board.files().values()))
     assert board.cli("leaderboard", "verify").out == "3 verified, 0 failed.\n"
 
 
@@ -48,7 +49,7 @@ def test_a_new_model_is_named_after_it_and_its_command_makes_the_same_system(boa
         "--set",
         "systems.classifier.seed=3",
     ]
-    done = board.add(card, run=settings)
+    done = board.add(card, run=[*settings, "--set", "question=Is it?", "--set", "definitions.rct=A trial."])
     assert "Left out: good is a duplicate" in done.out
     entry = json.loads((board.folder / "classifier-Big-7b/entry.json").read_text())
     assert entry["prompt"] == "My prompt: {{ text }}"
@@ -63,6 +64,11 @@ def test_a_new_model_is_named_after_it_and_its_command_makes_the_same_system(boa
         ({}, [], ["--system", "good", "--name", "copy"], "is a duplicate of"),
         ({}, ["--limit", "50"], [], "limited"),
         ({"ranked": False}, [], [], "never ranked"),
+        ({"ranked": False}, ["--set", "ranked=true"], [], "never ranked"),
+        ({}, ["--set", "restricted=true"], [], "is restricted"),
+        ({"restricted": True}, [], [], "the restriction of trials changed"),
+        ({}, ["--set", "systems.new={kind: baseline, input: id}"], [], "hash does not cover"),
+        ({}, ["--set", "systems.new={kind: baseline}"], ["--system", "new", "--name", "track.json"], "already taken"),
         ({"metrics": ["accuracy"]}, [], [], "Raise it to 2"),
         ({}, ["--set", "dataset.positive=other"], [], "was not run on the data"),
         (

@@ -44,7 +44,7 @@ TAMPERING = {
     "newer clinical-harness": lambda b: b.edit(ENTRY, lambda e: e.update(format=99)),
     "not a JSON object": lambda b: (b.folder / ENTRY).write_text("{"),
     "cannot be read": lambda b: (b.folder / "poor/outputs.jsonl").unlink(),
-    "other files": lambda b: (b.folder / "poor/texts.csv").write_text("x"),
+    "other files": lambda b: (b.folder / "poor/.items.jsonl").write_text("x"),
 }
 
 

@@ -149,3 +149,9 @@ def test_what_cannot_be_computed_is_none_with_a_reason():
         found = estimate(name, given_answers)
         assert (found.value, found.low, found.high) == (None, None, None)
         assert reason in found.note
+
+
+def test_the_bounds_on_wss_count_a_group_of_copies_once():
+    gold, scores = np.repeat(np.arange(40) % 2, 20), np.repeat(np.linspace(0, 0.5, 40) + np.arange(40) % 2 / 3, 20)
+    found = estimate("wss@95", answers(gold, scores=scores, groups=np.repeat(np.arange(40), 20)))
+    assert (found.low, "72 positives, from different groups" in found.note) == (approx(-0.05), True)

@@ -50,6 +50,12 @@ def test_raw_replies_are_parsed_and_each_file_is_a_repeat(project):
         (right()[::-1], {"check": {"truth": "design"}}, "theirs.csv:2: .*do not line up"),
         (right(p=87), {"score": "p"}, "theirs.csv:2: the score '87' is not a probability"),
         (right(p="nan"), {"score": "p"}, "not a probability"),
+        (
+            [row | {"p": 0.6 + at / 50} for at, row in enumerate(right())],
+            {"score": "p"},
+            "whichever class was predicted",
+        ),
+        ([row | {"p": at % 2} for at, row in enumerate(right())], {"score": "p"}, "the other class"),
         (right(said="1"), {}, "such as '1' are not the card's labels"),
         (right(said="randomised")[:1] + right(said="other")[1:], {}, "theirs.csv:2: .*'randomised'"),
         (right(), {"threshold": 0.4}, "came without scores"),
@@ -59,3 +65,9 @@ def test_raw_replies_are_parsed_and_each_file_is_a_repeat(project):
 def test_a_doubtful_file_is_refused(project, rows, settings, message):
     with pytest.raises(InputError, match=message):
         score(project, rows, **settings)
+
+
+def test_true_is_not_guessed_at_when_the_positive_label_is_0(project):
+    project.csv("test.csv", [row | {"design": at % 2} for at, row in enumerate(documents(10))])
+    with pytest.raises(InputError, match="not the card's labels"):
+        score(project, [{"said": bool(at % 2)} for at in range(10)], {"splits": {"test": "test.csv"}, "positive": 0})

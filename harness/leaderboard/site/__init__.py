@@ -15,6 +15,7 @@ from harness import web
 from harness.core.errors import InputError
 from harness.core.files import read_text
 from harness.core.sheets import Cell, write_sheet
+from harness.leaderboard.board import ENTRY, OUTPUTS
 from harness.leaderboard.ranking import Ranking, overall, rank_track
 from harness.leaderboard.records import Standing
 from harness.leaderboard.verify import CheckedTrack, Verification
@@ -119,8 +120,8 @@ def _write_track(one: _Shown, versions: list[_Shown], out: Path) -> None:
         checked, folder = track.verified[row.name], f"{one.path}/entries/{row.name}"
         title = f"{row.name} on {record.name}"
         _write("entry", out, f"{folder}/index.html", title=title, entry=checked.entry, row=row, **shared)
-        for file in checked.folder.glob("*.json*"):
-            shutil.copyfile(file, out / folder / file.name)
+        for name in (ENTRY, OUTPUTS):
+            shutil.copyfile(checked.folder / name, out / folder / name)
 
 
 def _right_answers(track: CheckedTrack) -> dict[str, dict[str, int]]:
