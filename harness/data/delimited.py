@@ -94,10 +94,10 @@ def _merged_rows(name: str, records: list[Record], separator: str) -> list[str]:
     return []
 
 
-def _regularity(stream: io.StringIO, separator: str) -> tuple[int, int]:
-    """How many of the first rows the separator cuts into one same number of cells, and that number."""
+def _regularity(stream: io.StringIO, separator: str) -> tuple[float, int]:
+    """The share of the first rows that the separator cuts into one same number of cells, and that number."""
     widths = Counter(len(cells) for _, cells in islice(_records(stream, separator, "", strict=False), _SAMPLE))
-    return max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
+    return max(((rows / widths.total(), width) for width, rows in widths.items() if width > 1), default=(0, 0))
 
 
 def _header_at(rows: list[list[str]]) -> int:

@@ -121,3 +121,10 @@ def test_rows_that_two_stray_quotes_enclose_are_pointed_out(tmp_path):
 )
 def test_the_header_is_neither_a_title_nor_a_row_of_data(tmp_path, content):
     assert [row["text"] for row in read(tmp_path, content).rows] == ["a", "b"]
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_many_lines_with_commas_in_a_cell_do_not_decide_the_separator(tmp_path, separator):
+    text = "One, two\nthree, four\nfive, six\nseven, eight"
+    content = f"id{separator}text\n" + "".join(f'{at}{separator}"{text}"\n' for at in range(3))
+    assert [row["text"] for row in read(tmp_path, content).rows] == [text] * 3
