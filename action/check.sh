@@ -15,14 +15,14 @@ if [[ $AGAINST =~ ^[0-9a-f]{40,64}$ ]] && ! git cat-file -e "$AGAINST^{commit}" 
 fi
 
 out=$(mktemp -d "$RUNNER_TEMP/harness-check.XXXXXX")
-read -r -d '' -a arguments <<<"$ARGUMENTS" || true
+read -r -d '' -a options <<<"$ARGUMENTS" || true
 
 # The log may quote a card or a reply, and a line of either must not act as a workflow command.
 resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 echo "::stop-commands::$resume"
 status=0
 "$RUNNER_TEMP/harness-venv/bin/harness" check --against="$AGAINST" --json --junit="$out/check.xml" \
-  --markdown="$out/check.md" ${arguments[@]+"${arguments[@]}"} -- ${CARD:+"$CARD"} 2>&1 >"$out/check.json" |
+  --markdown="$out/check.md" ${options[@]+"${options[@]}"} -- ${CARD:+"$CARD"} 2>&1 >"$out/check.json" |
   tee "$out/log" || status=$?
 
 if [[ ! -s $out/check.md ]]; then

@@ -75,7 +75,7 @@ class Scores:
     """Normal scores whose noise is correlated between the sides. Harm moves the classes together."""
 
     metrics: tuple[str, ...] = ("auroc",)
-    runs: int = 500
+    runs: int = 400
     prevalence: float = 0.42
     apart: float = 1.35
     correlation: float = 0.8
@@ -93,9 +93,11 @@ class Scores:
 _BINARY, _FOUR = ((0.58, 0.42), (0.70, 0.77)), ((0.4, 0.3, 0.2, 0.1), (0.75,) * 4)
 _LONG_TAIL = tuple(1 / np.arange(1, 15) / np.sum(1 / np.arange(1, 15)))
 SCENARIOS: dict[str, Labels | Scores] = {
+    "binary-0": Labels(*_BINARY, churn=0),
     "binary-5": Labels(*_BINARY, churn=0.05),
     "binary-15": Labels(*_BINARY, churn=0.15),
     "rare-5": Labels((0.9, 0.1), (0.9, 0.8), churn=0.05),
+    "four-0": Labels(*_FOUR, churn=0),
     "four-5": Labels(*_FOUR, churn=0.05),
     "four-15": Labels(*_FOUR, churn=0.15),
     "fourteen-10": Labels(_LONG_TAIL, (0.65,) * 14, churn=0.10, runs=1000),

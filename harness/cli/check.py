@@ -5,23 +5,8 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.common import (
-    AllowPaths,
-    Approve,
-    AsJson,
-    Attempts,
-    Batch,
-    Budget,
-    Concurrency,
-    Device,
-    Exit,
-    Offline,
-    Overrides,
-    Quiet,
-    run_options,
-    show,
-    split_commas,
-)
+from harness.cli import common
+from harness.cli.common import AllowPaths, AsJson, Exit, Overrides, run_options, show, split_commas
 from harness.core.errors import InputError, UnavailableError
 from harness.core.files import writing
 
@@ -49,15 +34,16 @@ def check(
     markdown: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write Markdown for a pull request.")
     ] = None,
-    budget: Budget = None,
-    concurrency: Concurrency = None,
-    attempts: Attempts = None,
-    offline: Offline = False,
-    batch: Batch = False,
-    device: Device = None,
-    approve: Approve = None,
+    budget: common.Budget = None,
+    concurrency: common.Concurrency = None,
+    attempts: common.Attempts = None,
+    timeout: common.Timeout = None,
+    offline: common.Offline = False,
+    batch: common.Batch = False,
+    device: common.Device = None,
+    approve: common.Approve = None,
     allow_path: AllowPaths = None,
-    quiet: Quiet = False,
+    quiet: common.Quiet = False,
 ) -> None:
     """Test whether a change made a card's systems worse.
 
@@ -74,6 +60,7 @@ def check(
         budget=budget,
         concurrency=concurrency,
         attempts=attempts,
+        timeout=timeout,
         offline=offline,
         batch=batch,
         device=device,

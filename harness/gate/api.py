@@ -17,6 +17,7 @@ from harness.gate.history import affected_cards, load_at, shown, untracked_files
 from harness.gate.outcome import CardCheck, Check
 from harness.gate.revision import Revision, checked_out, find_commit, repository_of
 from harness.gate.sides import Baseline, Live, Stored
+from harness.models.ledger import dollars
 from harness.runner.folder import RESULT
 from harness.runner.options import Options
 
@@ -67,12 +68,20 @@ def check(
         [Path(folder).expanduser().resolve() for folder in allow_paths],
         replace(options or Options(), **settings),
     )
-    path, ref = None if card is None else find_card(card), str(against)
+    before = asked.options.ledger.spent
+    found = _against(str(against), None if card is None else find_card(card), asked)
+    found.spent = asked.options.ledger.spent - before
+    if found.spent:
+        found.notes.append(f"New replies cost about {dollars(found.spent)}.")
+    return found
+
+
+def _against(ref: str, path: Path | None, asked: _Asked) -> Check:
     repository = _repository(path)
     if _is_run_folder(ref, repository):
         if path is None:
             raise InputError("Name the card to check against this run folder: harness check CARD --against DIR")
-        candidate = load(path, asked.overrides, model=model, allow_paths=asked.allowed)
+        candidate = load(path, asked.overrides, model=asked.model, allow_paths=asked.allowed)
         return Check(against=ref, cards=[_check(Stored.open(ref, candidate), candidate, ref, asked)])
     if repository is None:
         where = f"{shown(path)} is" if path else "this folder is"

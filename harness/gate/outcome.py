@@ -96,6 +96,8 @@ class Check(BaseModel):
     against: str
     commit: str | None = None
     cards: list[CardCheck]
+    spent: float = 0
+    """US dollars that this check paid for new replies, where the price is known."""
     notes: list[str] = []
 
     @computed_field  # type: ignore[prop-decorator]

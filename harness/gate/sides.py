@@ -12,6 +12,7 @@ from harness.card.gate import GateSettings
 from harness.card.model import Card
 from harness.core.errors import InputError, suggest
 from harness.core.items import Labelled, Output
+from harness.core.network import offline
 from harness.core.progress import Progress
 from harness.core.result import Usage
 from harness.data.dataset import Dataset
@@ -81,7 +82,7 @@ class Live:
         return next(filter(None, reasons), None)
 
     def read_data(self, names: Sequence[str]) -> None:
-        with self.reading():
+        with self.reading(), offline(self.options.offline):
             self.data = self.card.data([needed for name in names for needed in with_upstream(self.card, name)])
 
     def identities(self, names: Sequence[str]) -> dict[str, Identity]:
@@ -181,14 +182,14 @@ def require_system(baseline: Baseline, name: str, against: str) -> None:
 
 def require_same_data(baseline: Baseline, data: Dataset, against: str) -> None:
     """A change of data would move the scores by itself, and could drop the items that a change gets wrong."""
-    now = {(example.item.origin, example.item.id): example.item.fields for example in _every_item(data)}
+    now = _fields(data)
     if isinstance(baseline, Stored):
         hashes = baseline.run.result.test_hash, baseline.run.result.data_hash
         then = {("test", row["id"]): row["fields"] for row in baseline.run.rows(ITEMS)}
         remedy = "Run the baseline again on the new data, and check against that run."
     else:
         hashes = baseline.data.test_hash, baseline.data.hash
-        then = {(example.item.origin, example.item.id): example.item.fields for example in _every_item(baseline.data)}
+        then = _fields(baseline.data)
         remedy = "Commit the change of data by itself, and check the rest against that commit."
     if hashes[0] != data.test_hash:
         what = "the test items, their labels, groups or folds"
@@ -207,5 +208,6 @@ def require_same_data(baseline: Baseline, data: Dataset, against: str) -> None:
     raise InputError(f"The two sides have different data: {what} differ from those of {against}. {remedy}")
 
 
-def _every_item(data: Dataset) -> list[Labelled]:
-    return [*data.partitions[0].train, *data.partitions[0].validation, *data.test]
+def _fields(data: Dataset) -> dict[tuple[str, str], Mapping[str, str]]:
+    examples = (*data.partitions[0].train, *data.partitions[0].validation, *data.test)
+    return {(example.item.origin, example.item.id): example.item.fields for example in examples}

@@ -28,7 +28,8 @@ class Trial:
         return self.baseline.restricted or self.candidate.restricted
 
     def run(self, names: Sequence[str], size: int, early_stop: bool) -> dict[str, SystemCheck]:
-        data, checks, waiting = self.candidate.data, {}, list(names)
+        data, waiting = self.candidate.data, list(names)
+        checks: dict[str, SystemCheck] = {}
         progress = Progress(self.candidate.options.quiet)
         for look in looks(size, early_stop):
             if not waiting:

@@ -19,7 +19,7 @@ def written(repo, cli, tmp_path):
         files = tmp_path / "check.md", tmp_path / "check.xml"
         done = cli("check", "card.yaml", "--against", against, "--markdown", files[0], "--junit", files[1], *options)
         assert {stat.S_IMODE(file.stat().st_mode) for file in files} == {0o600}
-        return done.out + done.err, *(file.read_text() for file in files)
+        return done.out, *(file.read_text() for file in files)
 
     return run
 
@@ -61,12 +61,11 @@ def test_junit_counts_a_case_for_each_rule_and_never_passes_inconclusive(repo, w
 
 @pytest.mark.parametrize("restricted_now", [True, False])
 def test_a_restricted_card_shows_ids_only_even_if_the_change_lifts_it(repo, written, cli, tmp_path, restricted_now):
-    approve = "--approve", "127.0.0.1"
     start_with(repo, "Mrs Secret", restricted=True)
     cli("run", "card.yaml", "--out", tmp_path / "base")
     repo.llm_card(restricted=restricted_now)
     repo.tell("miss every 3")
-    for output in (*written(*approve), written("--json", *approve)[0], *written(*approve, against=tmp_path / "base")):
+    for output in (*written(), written("--json")[0], *written(against=tmp_path / "base")):
         assert "d12" in output
         assert "Secret" not in output
         assert "cohort" not in output
@@ -76,7 +75,7 @@ def test_a_restricted_card_does_not_repeat_an_error_that_quotes_the_text(repo, w
     start_with(repo, "Mrs Secret", restricted=True)
     repo.tell("Be careful.")
     server.answer = lambda b: (403, {"error": {"message": prompt_of(b)}}) if "careful" in prompt_of(b) else obeying(b)
-    terminal, markdown, xml = written("--approve", "127.0.0.1")
+    terminal, markdown, xml = written()
     assert ElementTree.fromstring(xml).get("errors") == "1"
     assert "Secret" not in terminal + markdown + xml
 

@@ -124,3 +124,27 @@ def test_ids_in_a_gate_stay_text(repo, check):
     repo.commit()
     repo.tell("miss study 0.")
     assert "went wrong: 000." in check().rules["must_stay_right"]["message"]
+
+
+def test_more_repeats_break_a_cost_limit_even_from_the_cache(repo, check, monkeypatch):
+    monkeypatch.setenv("MOCK_PRICE", "10,0")
+    repo.start(60, gate=LENIENT | {"max_cost_increase": 0.5})
+    repo.llm_card({"repeats": 2}, gate=LENIENT)
+    paid, cached = check(), check()
+    assert (paid.code, paid.json["spent"], cached.code, cached.json["spent"]) == (1, pytest.approx(0.12), 1, 0)
+    assert "costs USD 0.12; the limit is USD 0.09" in cached.rules["max_cost_increase"]["message"]
+
+
+def test_one_budget_covers_both_sides(repo, check, server, monkeypatch):
+    monkeypatch.setenv("MOCK_PRICE", "10,0")
+    repo.start(60)
+    repo.tell("Be careful.")
+    done = check("--budget", 0.09)
+    assert (done.code, done.rules["complete"]["message"].split(":")[0]) == (3, "The candidate is incomplete")
+    assert 60 < len(server.take()) <= 90
+
+
+def test_offline_a_check_that_is_not_cached_is_broken(repo, check, server):
+    repo.start(30)
+    repo.tell("Be careful.")
+    assert (check("--offline").code, server.take()) == (3, [])

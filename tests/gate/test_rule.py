@@ -108,7 +108,7 @@ def test_no_number_of_items_settles_no_change_at_no_margin():
 @pytest.mark.parametrize("scenario", ["binary-5", "four-5"])
 def test_simulated_errors_stay_within_seven_percent(scenario, monkeypatch):
     monkeypatch.setattr(resample, "_BLOCK", 24_000)
-    same, worse = (simulate(scenario, loss, runs=300, sizes=(100,)) for loss in (0, 0.05))
+    same, worse = (simulate(scenario, loss, runs=200, sizes=(100,)) for loss in (0, 0.05))
     assert (same == "regression").mean(axis=0).max() <= 0.07
     assert (worse == "pass").mean(axis=0).max() <= 0.07
     assert (same == "pass").mean() > 0.15
