@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint format constraints
+.PHONY: install demo test test-gpu llama bench lint format constraints
 
 install: $(VENV)/installed
 
@@ -16,6 +16,25 @@ demo: install
 
 test: lint
 	$(BIN)/pytest
+
+test-gpu: install
+	$(BIN)/pytest -m gpu
+
+# A real OpenAI-compatible server for the tests, which skip without it. It needs micromamba.
+llama: $(VENV)/llama/bin/llama-server
+
+$(VENV)/llama/bin/llama-server: | install
+	micromamba create --yes --quiet --prefix $(abspath $(VENV)/llama) --override-channels --channel conda-forge 'llama.cpp=*=cpu*'
+
+# The peer has an environment of its own. Its API back end needs no torch.
+$(VENV)/peer/bin/lm-eval: | install
+	$(PYTHON) -m venv $(VENV)/peer
+	$(VENV)/peer/bin/python -m pip install --quiet 'lm-eval[api]==0.4.13'
+
+bench: $(VENV)/peer/bin/lm-eval
+	$(BIN)/python -m benchmarks.beside_lm_eval $<
+	$(BIN)/python -m benchmarks.rate_limit
+	$(BIN)/python -m benchmarks.scaling
 
 lint: install
 	$(BIN)/ruff check .

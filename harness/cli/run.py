@@ -1,5 +1,7 @@
+import atexit
+import gc
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,6 +17,12 @@ from harness.cli.common import (
     show,
     split_commas,
 )
+
+if TYPE_CHECKING:
+    from harness.card.model import Card
+    from harness.card.suite import Suite
+    from harness.runner.forecast import Forecast
+    from harness.runner.options import Options
 
 
 def run(
@@ -45,25 +53,44 @@ def run(
     quiet: common.Quiet = False,
 ) -> None:
     """Run a card's systems on the same items, and compare them."""
+    # Most of the collector's passes, the one at exit included, would be over imported modules, which never go.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    from harness.card.suite import load_any
+    from harness.core.result import Result
     from harness.models.ledger import dollars
-    from harness.runner.api import estimate
 
     sending = {"concurrency": concurrency, "attempts": attempts, "timeout": timeout, "approve": approve}
     options = run_options(**sending, budget=budget, batch=batch, offline=offline, device=device, quiet=quiet)
-    loaded = harness.load(card, overrides or [], model=model, allow_paths=allow_path or [])
+    loaded = load_any(card, overrides or [], model=model, allow_paths=allow_path or [])
     if dry_run:
-        expected = estimate(loaded, systems=split_commas(system), limit=limit, options=options)
+        expected = _estimate(loaded, split_commas(system), limit, options)
         print(expected.model_dump_json(indent=1)) if as_json else show(expected.view())
         return
     result = harness.run(loaded, systems=split_commas(system), limit=limit, out=out, options=options)
     if as_json:
         print(result.model_dump_json(indent=1))
     else:
-        spent = f"New replies cost about {dollars(result.spent)}. " * bool(result.spent)
+        spent = f"New replies cost about {dollars(options.ledger.spent)}. " * bool(options.ledger.spent)
         show(result.view(), f"\n{spent}Written to {result.folder}")
     if not result.complete:
         if as_json:
-            for name, own in result.systems.items():
-                if not own.complete:
-                    typer.echo(f"{name}: {' '.join(own.warnings)}", err=True)
+            for one in [result] if isinstance(result, Result) else [p.result for p in result.tracks.values()]:
+                for name, own in one.systems.items():
+                    if not own.complete:
+                        typer.echo(f"{name}: {' '.join(own.warnings)}", err=True)
         raise typer.Exit(Exit.INCOMPLETE)
+
+
+def _estimate(card: "Card | Suite", systems: list[str], limit: int | None, options: "Options") -> "Forecast":
+    from harness.card.suite import Suite
+    from harness.runner.api import estimate
+    from harness.runner.forecast import together
+
+    if not isinstance(card, Suite):
+        return estimate(card, systems=systems, limit=limit, options=options)
+
+    from harness.leaderboard.suite import legs
+
+    parts = [estimate(leg.card, systems=leg.systems, limit=limit, options=options) for leg in legs(card, systems)]
+    return together(card.name, parts)

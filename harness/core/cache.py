@@ -87,6 +87,10 @@ class Cache:
             self._db.close()
 
 
+def is_fitted(key: str) -> bool:
+    return (home("fitted") / key).is_dir()
+
+
 def fitted_folder(key: str, build: Callable[[Path], None]) -> Path:
     """The folder stored under a key. If there is none, `build` fills a new one while other processes wait."""
     folder = home("fitted") / key
@@ -97,11 +101,7 @@ def fitted_folder(key: str, build: Callable[[Path], None]) -> Path:
                 for left in private_folder(partial).iterdir():
                     if left.name != CHECKPOINT:
                         shutil.rmtree(left) if left.is_dir() else left.unlink()
-                try:
-                    build(partial)
-                finally:
-                    if not any(partial.iterdir()):
-                        partial.rmdir()
+                build(partial)
                 shutil.rmtree(partial / CHECKPOINT, ignore_errors=True)
                 for made in partial.rglob("*"):
                     made.chmod(0o700 if made.is_dir() else 0o600)

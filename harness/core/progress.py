@@ -1,9 +1,12 @@
 """How a run says what it is doing. All of it goes to standard error."""
 
 import time
+from typing import TYPE_CHECKING
 
-from rich import progress as bars
 from rich.console import Console
+
+if TYPE_CHECKING:
+    from rich import progress as bars
 
 _LOG_EVERY = 30  # Seconds between lines where there is no terminal to redraw.
 
@@ -30,6 +33,8 @@ class Progress:
         self.stop()
         self._step, self._done, self._total, self._logged = step, 0, total, time.monotonic()
         if self._console.is_terminal and not self._console.quiet:
+            from rich import progress as bars
+
             columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
             label = bars.TextColumn("{task.description}", markup=False)
             self._bar = bars.Progress(label, *columns, console=self._console, transient=True, redirect_stdout=False)

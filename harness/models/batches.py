@@ -119,7 +119,9 @@ class Batches:
         return record
 
     async def _was_submitted(self, record: Record) -> bool:
-        if record.batch or await self._transport.retries.run(lambda: self._find(record)):
+        if not record.batch:
+            await self._transport.retries.run(partial(self._find, record))
+        if record.batch:
             record.save()
             return True
         await self._discard(record, [record.file])

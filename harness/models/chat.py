@@ -89,6 +89,8 @@ class Chat:
         asked = key in self._in_flight  # Two items with one text get one answer, as they will from the cache.
         if not asked:
             self._in_flight[key] = asyncio.create_task(self._ask(request, key))
+            # If the run has stopped by the time it fails, no one is left to hear of that.
+            self._in_flight[key].add_done_callback(lambda task: task.cancelled() or task.exception())
         return Reply(key, await asyncio.shield(self._in_flight[key]), cached=asked)
 
     async def _ask(self, request: Request, key: str) -> Json:
@@ -172,13 +174,10 @@ class Chat:
     async def _keep_what_is_paid_for(self) -> None:
         for retries in self._retries.values():
             retries.stop("the run was stopped", quietly=True)
-        if self._retries and (asked := list(self._in_flight.values())):
-            if late := (await asyncio.wait(asked, timeout=0.2))[1]:
-                self._progress.note(f"Waiting up to {GRACE:.0f} s for replies on their way. Ctrl-C gives them up.")
-                await asyncio.wait(late, timeout=GRACE)
-            for task in asked:
-                if task.done():
-                    task.exception()  # No one is left to hear of it.
+        asked = list(self._in_flight.values()) if self._retries else []
+        if asked and (late := (await asyncio.wait(asked, timeout=0.2))[1]):
+            self._progress.note(f"Waiting up to {GRACE:.0f} s for replies on their way. Ctrl-C gives them up.")
+            await asyncio.wait(late, timeout=GRACE)
 
     async def _wind_down(self) -> None:
         pending = asyncio.all_tasks() - {asyncio.current_task()}

@@ -40,7 +40,8 @@ class Connection:
             raise FaultError("lost", f"no answer from {host} in {self._timeout:g} seconds") from None
         except Exception as error:  # The client lets some of aiohttp's errors through as they are.
             raise self._no_answer(error) from None
-        text = self._endpoint.without_secrets(response.text, 12 if response.is_success else 5)
+        text = response.extensions.pop("body").decode(errors="replace")
+        text = self._endpoint.without_secrets(text, 12 if response.is_success else 5)
         return Answer(response.status_code, response.headers, text)
 
     def text_of(self, answer: Answer) -> str:
@@ -72,7 +73,8 @@ class Connection:
                 raise FaultError("rejected", f"{host} sent a reply of over {most >> 20} MB")
         if response.headers.get("content-encoding", "identity") != "identity":  # It could unpack to any size.
             raise FaultError("rejected", f"{host} sent a compressed reply, though it was asked not to")
-        response.stream = httpx2.ByteStream(b"".join(chunks))
+        # The response is in a cycle of references, and would keep its body alive until the next collection.
+        response.extensions["body"], response.stream = b"".join(chunks), httpx2.ByteStream(b"")
         response.is_stream_consumed = response.is_closed = False
 
     def _connect(self) -> Any:

@@ -23,6 +23,8 @@ class Provider:
     length_setting: str = "max_tokens"
     refuses: tuple[str, ...] = ()
     """Known to fail or to be ignored, and left out without trying. That is recorded."""
+    alternatives: int = 5
+    """Log-probabilities asked for at each token. More where the list includes tokens that the schema forbids."""
     always: dict[str, object] = field(default_factory=dict)
     marks_prefix: str = "(?!)"
     """Models that must be told where the fixed part of a prompt ends, or else charge for caching all of it."""
@@ -74,9 +76,9 @@ PROVIDERS = {
         prices="openrouter",
         batch_url=None,
     ),
-    "vllm": Provider("http://localhost:8000/v1", path="/v1", batch_url=None),
-    "llamacpp": Provider(path="/v1", batch_url=None),
-    "ollama": Provider("http://localhost:11434/v1", path="/v1", batch_url=None),
+    "vllm": Provider("http://localhost:8000/v1", path="/v1", alternatives=20, batch_url=None),
+    "llamacpp": Provider(path="/v1", alternatives=20, batch_url=None),
+    "ollama": Provider("http://localhost:11434/v1", path="/v1", alternatives=20, batch_url=None),
 }
 
 

@@ -75,7 +75,8 @@ class Purse:
         fixed, own = read * reading + (self._surprise or 0), request.settings.get("max_tokens")
         idle = ledger.idle
         if idle and writing and not own:  # The last of the money can still buy a short reply.
-            cap = max(min(cap, int((ledger.left(self._budget) - fixed) / writing) - 1), 2 * likely_written(request))
+            affordable = int((ledger.left(self._budget) - fixed) / writing) - 1
+            cap = min(cap, max(affordable, 2 * likely_written(request)))
         amount = fixed + (own or cap) * writing
         if ledger.hold(amount, self._budget):
             return Hold(amount, cap if writing and not own else None)

@@ -45,7 +45,7 @@ def request_body(provider: Provider, model: str, request: Request, omitted: Coll
     if "max_tokens" in body:
         body[provider.length_setting] = body.pop("max_tokens")
     if body.get("logprobs"):
-        body["top_logprobs"] = 5
+        body["top_logprobs"] = provider.alternatives
     if request.schema and "schema" not in omitted:
         described = {"name": "reply", "strict": True, "schema": request.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": described}

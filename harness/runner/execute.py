@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.card.model import Card
-from harness.core.cache import Cache, fitted_folder
+from harness.core.cache import Cache, fitted_folder, is_fitted
 from harness.core.errors import InputError, Problem, UnavailableError, count
 from harness.core.files import digest
 from harness.core.items import Labelled, Output
@@ -24,7 +24,7 @@ from harness.models.chat import Chat
 from harness.runner.plan import Fit, Job, Plan, Predict, Tune
 from harness.runner.settle import cut_at, settle_repeats
 from harness.systems.base import Artefact
-from harness.systems.context import Context
+from harness.systems.context import Context, NotCachedError
 
 BATCH = 2000
 """Items given to a system at once."""
@@ -167,6 +167,7 @@ class Execution:
             )
 
     def _fit(self, job: Fit) -> Artefact:
+        system, context = self.card.systems[job.system], self.contexts[job.system]
         # In an order that depends on content alone, so that sorting the file does not change the model.
         train, validation = (
             sorted(self._as_read_by(job.system, part), key=lambda e: digest(e.item.text, e.gold))
@@ -174,13 +175,15 @@ class Execution:
         )
         contents = [[digest(e.item.text, e.gold) for e in part] for part in (train, validation)]
         key = digest("fit", self._identity(job.system), self.data.task.classes, contents)
-        folder = fitted_folder(key, partial(self._build, job, train, validation))
-        return Artefact(key, folder, json.loads((folder / "fit.json").read_text()))
 
-    def _build(self, job: Fit, train: Sequence[Labelled], validation: Sequence[Labelled], folder: Path) -> None:
-        self._progress.note(f"Fitting {job.system}{_in_fold(job.fold)} on {count(len(train), 'item')}.")
-        details = self.card.systems[job.system].fit(train, validation, folder, self.contexts[job.system])
-        (folder / "fit.json").write_text(json.dumps(details))
+        def build(folder: Path) -> None:
+            self._progress.note(f"Fitting {job.system}{_in_fold(job.fold)} on {count(len(train), 'item')}.")
+            (folder / "fit.json").write_text(json.dumps(system.fit(train, validation, folder, context)))
+
+        if context.rehearsal and not system.asks and not is_fitted(key):  # Choosing a prompt's examples takes no time.
+            raise NotCachedError
+        folder = fitted_folder(key, build)
+        return Artefact(key, folder, json.loads((folder / "fit.json").read_text()))
 
     def _blocked(self, job: Predict) -> str | None:
         """Why its outputs could not be used, so that they are not worth asking for."""

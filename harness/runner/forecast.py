@@ -1,6 +1,7 @@
 """What a run would ask for and cost, beyond what the cache holds."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, computed_field
@@ -80,12 +81,20 @@ class Forecast(Shown):
             ]
             for name, need in self.systems.items()
         ]
+        grid: list[RenderableType] = [table(headers, rows), Text()] if rows else []
         return Group(
             Text(f"{self.card}: an estimate for {count(self.n, 'test item')}. Nothing was sent or trained.\n", "bold"),
-            *([table(headers, rows), Text()] if rows else []),
+            *grid,
             Text(self.summary, "bold"),
             *(Text(f"- {notice}") for notice in self.notices),
         )
+
+
+def together(name: str, parts: Sequence[Forecast]) -> Forecast:
+    """Several cards' forecasts as one, with systems named CARD/SYSTEM."""
+    systems = {f"{part.card}/{system}": need for part in parts for system, need in part.systems.items()}
+    notices = list(dict.fromkeys(notice for part in parts for notice in part.notices))
+    return Forecast(card=name, n=sum(part.n for part in parts), systems=systems, notices=notices)
 
 
 def forecast(execution: Execution, batch: bool) -> Forecast:

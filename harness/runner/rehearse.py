@@ -1,12 +1,12 @@
 """Goes through a plan without training, computing or sending anything, to find what it would ask for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
-from harness.core.items import Labelled, Output
+from harness.core.items import Output
 from harness.core.progress import Progress
 from harness.core.result import Usage
 from harness.models.messages import Request
@@ -40,7 +40,7 @@ class Rehearsal(Execution):
         needed = _feeding_requests(self)
         for job in self.plan.jobs:
             if job.system in needed and job not in self._done:
-                with self.chat.rehearsing(lambda key, request: self._listener(job.system, key, request)):  # noqa: B023
+                with self.chat.rehearsing(partial(self._listener, job.system)):
                     self._run_job(job)
         for name in needed:
             self._hand_over(name)
@@ -77,11 +77,6 @@ class Rehearsal(Execution):
             self._outputs[job] = [Output(e.item.id, "failed", reason=_UNKNOWN) for e in self._examples(job)]
         elif isinstance(job, Tune):
             self._untuned[job.system, job.fold] = _UNKNOWN
-
-    def _build(self, job: Fit, train: Sequence[Labelled], validation: Sequence[Labelled], folder: Path) -> None:
-        if not self.card.systems[job.system].asks:  # Choosing examples for a prompt takes no time.
-            raise NotCachedError
-        super()._build(job, train, validation, folder)
 
     def _blocked(self, job: Predict) -> str | None:
         return None if self.card.systems[job.system].asks else super()._blocked(job)

@@ -197,7 +197,7 @@ class LLM(System):
 
     def _fixed(self, like: Item, examples: list[Any], form: ReplyForm, context: Context) -> int:
         """The length of the prompt's start, up to a line's end, that two wholly different items share."""
-        prompts = []
+        prompts: list[list[str]] = []
         with suppress(InputError):  # A template may expect more of a column than these have.
             for text, label in zip("AB", context.task.classes, strict=False):
                 item = replace(like, text=text, fields=dict.fromkeys(like.fields, text))

@@ -84,6 +84,7 @@ def read_prompt(path: Path, written: str) -> Prompt:
     for role, body in zip(["user", *pieces[1::2]], pieces[::2], strict=True):
         try:
             tree, template = sandbox.build(body)
+            template.globals = dict(template.globals)  # Copying Jinja's ChainMap is half of each rendering.
             free = meta.find_undeclared_variables(tree)
         except (RecursionError, SyntaxError, MemoryError, ValueError):
             problems.append(Problem("is nested too deeply, or has too long a number. Simplify it.", path, line))

@@ -7,15 +7,17 @@ small ones in a single step is either left out, or charged its worst case before
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from string import Formatter
 from types import BuiltinMethodType
 from typing import Any
 
 from jinja2 import StrictUndefined, Template, Undefined, nodes, pass_context
+from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context, LoopContext
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
@@ -33,12 +35,12 @@ _LINEAR = (
     "abs", "capitalize", "casefold", "count", "d", "default", "dictsort", "endswith", "find", "first", "float", "get",
     "index", "int", "isdigit", "items", "keys", "last", "length", "list", "lower", "map", "max", "min", "partition",
     "reject", "rejectattr", "reverse", "rpartition", "rsplit", "select", "selectattr", "sort", "split", "splitlines",
-    "startswith", "string", "title", "truncate", "unique", "upper", "values", "wordcount",
+    "startswith", "string", "sum", "title", "truncate", "unique", "upper", "values", "wordcount",
 )  # fmt: skip
 _MULTIPLYING = (
     "format", "indent", "join", "lstrip", "replace", "round", "rstrip", "strip", "tojson", "trim", "wordwrap",
 )  # fmt: skip
-_WIDE = re.compile(r"%[^a-zA-Z%]*(\*|\d{4})|%\([^)]*[()][^a-zA-Z%]*(\*|\d{4}|\))|\{[^}]*(\{|\d{4})")
+_FORMAT_SPEC = re.compile(r"%(?:\(\w*\))?([^a-zA-Z%]*)")
 
 
 @dataclass
@@ -97,17 +99,35 @@ def _each(values: Iterable[Any]) -> Iterator[Any]:
     return (_charged(value) for value in values)
 
 
+def _specs(template: str) -> Iterator[str | None]:
+    """The widths and precisions in a format string of either style."""
+    yield from _FORMAT_SPEC.findall(template)
+    with suppress(ValueError):  # Formatting stops at the same place.
+        yield from (spec for _, _, spec, _ in Formatter().parse(template))
+
+
 def _foresee(name: str, subject: Any, arguments: list[Any]) -> None:
     if name not in (*_LINEAR, *_MULTIPLYING):
         raise SecurityError(f"'{name}' cannot be used in a prompt")
-    if name == "format" and _WIDE.search(str(subject)):
+    if name == "format" and any(re.search(r"[(*{]|\d{4}", spec or "") for spec in _specs(str(subject))):
         raise SecurityError("a format is too wide")
     if name == "wordwrap" and re.search(r"\S{10000}", str(subject)):
         raise SecurityError("a word is too long to wrap")
-    weight = sum(abs(value) if isinstance(value, int) and name != "format" else _size(value) for value in arguments)
-    if name == "round" and weight > 100:
-        raise SecurityError("it rounds to too many places")
-    _check((1 + _size(subject)) * (1 + weight * (name in _MULTIPLYING)))
+    widths = name in ("indent", "round", "tojson")
+    weight = sum(abs(value) if widths and isinstance(value, int) else 1 + _size(value) for value in arguments)
+    if name == "sum" and not all(isinstance(value, int | float | str) for value in arguments):
+        raise SecurityError("only numbers can be summed")
+    if name in ("round", "tojson") and weight > 16:
+        raise SecurityError(f"'{name}' takes a number up to 16")
+    # How many times over the arguments can count: once for each match, line or member.
+    times = _size(subject) if name in _MULTIPLYING else 1
+    if name == "replace" and isinstance(subject, str):
+        times = max((subject.count(str(value)) for value in arguments), default=0)
+    elif name == "format":
+        times, weight = sum(1 for _ in _specs(str(subject))), weight + 1000
+    elif name in ("indent", "wordwrap", "join") and isinstance(subject, str | list | tuple):
+        times = len(subject.splitlines()) if name == "indent" and isinstance(subject, str) else len(subject)
+    _check(_size(subject) + times * weight)
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
@@ -157,7 +177,7 @@ class MeteredSandbox(Sandbox):
                 _check(_size(many) * times if isinstance(times, int) else 0)
         return super().call_binop(context, operator, left, right)
 
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         args = tuple(list(value) if isinstance(value, Iterator) else value for value in args)
         method = getattr(function, "__wrapped__", function) if not isinstance(function, Undefined) else None
         if isinstance(method, BuiltinMethodType) or isinstance(getattr(method, "__self__", None), str):
@@ -190,10 +210,10 @@ class _Charging(NodeTransformer):
         return node
 
     def visit_CallBlock(self, node: nodes.CallBlock) -> nodes.Node:
-        node = super().generic_visit(node)  # type: ignore[assignment]
-        node.call = node.call.node  # Jinja needs the call itself here.
+        visited: Any = super().generic_visit(node)
+        visited.call = visited.call.node  # Jinja needs the call itself here.
         return node
 
 
-def _through(name: str, node: nodes.Expr) -> nodes.Filter:
+def _through(name: str, node: nodes.Node) -> nodes.Filter:
     return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)

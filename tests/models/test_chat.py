@@ -10,11 +10,6 @@ from tests.support.project import documents
 from tests.support.server import ChatServer, oracle, prompt_of
 
 
-@pytest.fixture
-def no_waiting(monkeypatch):
-    monkeypatch.setattr("random.uniform", lambda low, high: 0.001)
-
-
 @pytest.mark.parametrize(
     "change",
     [

@@ -65,3 +65,18 @@ def test_it_rates_every_criterion_and_then_gives_a_scored_verdict(project, monke
     (output,) = project.outputs("llm")
     assert list(output["details"]["ratings"]) == ["humans", "randomised"]
     assert json.loads(output["reply"])["label"] == (output["label"] == "true") == (output["score"] > 0.5)
+
+
+def test_a_prompt_that_runs_out_of_memory_is_read_in_smaller_pieces(model):
+    import torch
+
+    tokens = model.prompt(ask("Adults were randomised to aspirin."))
+    expected = model.next_logits(tokens)
+    model.next_logits([7])
+
+    def check(module, args, inputs):
+        if inputs["input_ids"].shape[1] > 20:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    model._model.register_forward_pre_hook(check, with_kwargs=True)
+    assert len(tokens) > 20 and model.next_logits(tokens).tolist() == approx(expected.tolist(), abs=1e-3)

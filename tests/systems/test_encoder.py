@@ -130,3 +130,17 @@ def test_a_hub_classifier_gives_the_probabilities_of_the_transformers_pipeline(p
         for entries in transformers.pipeline("text-classification", name, top_k=None, device="cpu")(texts)
     ]
     assert list(scores(project, "bert").values()) == approx(expected, abs=1e-5)
+
+
+def test_the_card_can_fail_a_long_text_or_read_another_column(project, tiny_bert):
+    texts = [("pain " * 99, "sepsis"), ("pain " * 99, "gout " * 99), ("pain " * 99, ""), ("sepsis", "gout")]
+    rows = [row | {"text": text, "title": title} for row, (text, title) in zip(documents(4), texts, strict=True)]
+    project.csv("test.csv", rows)
+    model = tiny_bert(project.folder / "ready", ["other", "rct"])
+    rules = {"cut": "cut", "fail": "fail", "other": {"fallback": "title"}}
+    systems = {name: encoder(model, too_long=rule) for name, rule in rules.items()}
+    found = project.run(systems, {"splits": {"test": "test.csv"}, "fields": ["title"]}).systems
+    assert (found["fail"].status, found["other"].status) == ({"ok": 1, "too-long": 3}, {"ok": 2, "too-long": 2})
+    outputs = project.outputs("other")
+    assert (outputs[0]["flags"], outputs[0]["score"]) == (["fallback"], outputs[3]["score"])
+    assert len({system.hash for system in found.values()}) == 3

@@ -1,0 +1,3 @@
+from tests.support.providers import no_waiting, provider
+
+__all__ = ["no_waiting", "provider"]

@@ -1,0 +1,86 @@
+import json
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+import harness
+from harness import InputError
+from harness.core.cache import Cache
+from harness.core.files import home
+from harness.models.batch_record import pending
+from harness.runner.folder import RunFolder
+from tests.support import LLM
+from tests.support.providers import PLAYS
+
+SAMPLES = Path(__file__).with_name("samples")
+BOTH = {"tfidf": {"kind": "baseline"}, "llm": LLM}
+
+
+def counts(cli):
+    found = cli("cache", "info", "--json").json
+    return [found[kind]["count"] for kind in ("replies", "predictions", "fitted")]
+
+
+def test_a_stored_cache_of_format_1_still_answers_its_card(monkeypatch):
+    """It also pins the cache key: a change to the key, the bundled prompt or the schema makes users pay again."""
+    with closing(sqlite3.connect(home() / "cache.sqlite")) as database:
+        database.executescript((SAMPLES / "cache-1.sql").read_text())
+    monkeypatch.setenv("SAMPLE_BASE_URL", "http://127.0.0.1:1/v1")
+    result = harness.run(SAMPLES / "card.yaml", offline=True, quiet=True).systems["llm"]
+    assert (result.usage.cached, result.metrics["accuracy"].value) == (6, approx(5 / 6))
+
+
+def test_a_stored_run_of_format_1_is_read_and_scored_again():
+    stored = RunFolder.open(SAMPLES / "run-1")
+    assert stored.marked("llm").estimate("mcc").value == approx(stored.result.systems["llm"].metrics["mcc"].value)
+    assert harness.compare(SAMPLES / "run-1/llm", SAMPLES / "run-1/majority").metrics["accuracy"].difference == approx(
+        1 / 3
+    )
+
+
+def test_a_stored_batch_record_of_format_1_is_read():
+    shutil.copy(SAMPLES / "batch-1.json", home("batches"))
+    assert [(record.batch, len(record.lines)) for record in pending()] == [("batch_0", 1)]
+
+
+def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):
+    with closing(sqlite3.connect(home() / "cache.sqlite")) as database:
+        database.execute("PRAGMA user_version=2")
+    (tmp_path / "result.json").write_text(json.dumps({"format": 2}))
+    for opening in (Cache, lambda: RunFolder.open(tmp_path)):
+        with pytest.raises(InputError, match="newer clinical-harness"):
+            opening()
+
+
+def test_prune_spares_replies_unless_they_are_named_and_confirmed(project, provider, cli, monkeypatch):
+    project.run(BOTH)
+    assert "replies" in cli("cache", "info").out
+    for options in ([], ["--older-than", 1], ["--all", "--dry-run"]):
+        assert (cli("cache", "prune", *options).code, counts(cli)) == (0, [10, 10, 1])
+    assert (cli("cache", "prune", "--all").code, cli("cache", "prune", "--kind", "reply").code) == (2, 2)
+    later = time.time() + 2 * 86400
+    monkeypatch.setattr("time.time", lambda: later)
+    assert (cli("cache", "prune", "--older-than", 1).code, counts(cli)) == (0, [10, 0, 0])
+    assert (cli("cache", "prune", "--all", "--yes").code, counts(cli)) == (0, [0, 0, 0])
+    assert not any(b"label" in path.read_bytes() for path in home().glob("cache.sqlite*"))
+    assert project.run(BOTH).complete
+
+
+def test_prune_can_forget_one_model_or_what_did_not_fit(project, provider, cli):
+    provider.answer = lambda body: PLAYS[body["model"]](body)
+    project.csv("test.csv", [{"id": n, "text": "pain " * n, "design": "rct"} for n in (5, 5000)])
+    project.run({name: LLM | {"model": f"mock/{name}"} for name in ("ollama", "llamacpp")})
+    for options, left in [(["--too-long"], 2), (["--model", "mock/ollama"], 1)]:
+        assert (cli("cache", "prune", *options, "--yes").code, counts(cli)[0]) == (0, left)
+
+
+def test_prune_removes_nothing_from_under_a_run(project, provider, cli):
+    project.run(BOTH)
+    with closing(Cache()):
+        done = cli("cache", "prune", "--all", "--yes")
+    assert (done.code, "in use by another run" in done.err, counts(cli)) == (3, True, [10, 10, 1])
