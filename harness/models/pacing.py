@@ -54,6 +54,8 @@ class Pacer:
     def __init__(self, concurrency: int, on_pause: Callable[[float], None]) -> None:
         self._most, self._window, self._on_pause = concurrency, float(concurrency), on_pause
         self._meters = (_Meter("requests"), _Meter("tokens"))
+        self._worked = self._narrowed_at = 0.0
+        """The concurrency before a spell of 429s; and, until a later request gets through, how many had been sent."""
         self._gradual = True
         """Whether allowances refill bit by bit. A 429 while we keep to them shows that they refill all at once."""
         self._in_flight, self._turn, self._changed, self._open = 0, asyncio.Lock(), asyncio.Event(), False
@@ -78,15 +80,27 @@ class Pacer:
             return [meter.sent for meter in self._meters]
 
     def leave(self, place: list[float], status: int | None, headers: Mapping[str, str]) -> None:
-        if status == 429:
-            self._window = max(1, min(self._window, self._in_flight - 1))
-            self._gradual = self._gradual and not any(meter.reset for meter in self._meters)
-        elif status == 200:
-            self._window = min(self._most, self._window + 1 / self._window)
         for meter, sent in zip(self._meters, place, strict=True):
             meter.read(headers, sent)
+        if status == 429:
+            self._gradual = self._gradual and not any(meter.reset for meter in self._meters)
+            if not any(meter.reset and not meter.remaining for meter in self._meters):  # Or the meter will see to it.
+                self._narrow()
+        elif status == 200:
+            if place[0] > self._narrowed_at:
+                self._narrowed_at = 0
+            back = not self._narrowed_at and self._window < self._worked
+            self._window = min(self._worked, self._window + 3) if back else self._window + 1 / self._window
+            self._window = min(self._window, self._most)
         self._in_flight -= 1
         self._changed.set()
+
+    def _narrow(self) -> None:
+        """A spent allowance turns everything away, down to the last request, so the way back must be quick."""
+        if not self._narrowed_at:
+            self._worked = max(self._in_flight - 1, self._window / 2)
+        self._narrowed_at = self._meters[0].sent
+        self._window = max(1, min(self._window, self._in_flight - 1))
 
     def open(self) -> None:
         """Hold no one back any longer, because nothing more will be sent."""

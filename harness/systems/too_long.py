@@ -2,7 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ValidationInfo
 
 from harness.core.errors import Problem, suggest
 from harness.core.items import Item
@@ -22,7 +24,16 @@ class Fallback(Settings):
         return replace(item, text=text) if text else None
 
 
-TooLong = Literal["cut", "fail"] | Fallback
+def _one_form(value: Any, info: ValidationInfo) -> Any:
+    """Otherwise a mistake is reported once for each form that the setting can take."""
+    if isinstance(value, dict):
+        return Fallback.model_validate(value, context=info.context)
+    if not isinstance(value, Fallback) and value not in ("cut", "fail"):
+        raise ValueError("write cut, fail or {fallback: COLUMNS}.")
+    return value
+
+
+TooLong = Annotated[Literal["cut", "fail"] | Fallback, BeforeValidator(_one_form)]
 
 
 def fallback_problems(rule: TooLong | None, columns: Sequence[str]) -> Iterator[Problem]:

@@ -11,7 +11,9 @@ from harness.core.files import home
 from harness.models import finetune
 from harness.models.device import Device, pick_device, using_device
 from harness.models.encoder import Encoder
+from harness.models.messages import completion
 from tests.support.project import documents
+from tests.support.server import oracle
 
 CPU = Device("cpu", "fp32")
 TEXTS = [row["text"] for row in documents(40)]
@@ -75,6 +77,22 @@ def test_several_devices_share_inference_and_give_the_same_answers(load):
     triple.model.register_forward_pre_hook(note, with_kwargs=True)
     assert torch.allclose(triple.logits(tokens), single.logits(tokens), atol=1e-4)
     assert sorted(seen.values()) == [13, 13, 14]
+
+
+def test_a_local_chat_model_answers_on_every_device_at_once(project, monkeypatch):
+    project.write("model/chat_template.jinja", "")
+    together, places = threading.Barrier(2, timeout=60), []
+
+    def complete(place, request, seed):
+        together.wait()
+        places.append(place)
+        return completion(oracle({"messages": request.messages}), "stop")
+
+    monkeypatch.setattr("harness.models.local.pick_device", lambda: Device("cuda", "bf16", copies=2))
+    monkeypatch.setattr("harness.models.causal.CausalModel", lambda folder, device, place: place)
+    monkeypatch.setattr("harness.models.decoding.complete", complete)
+    assert project.run({"llm": {"kind": "llm", "model": "hf/model"}}).systems["llm"].metrics["mcc"].value == 1
+    assert sorted(places) == ["cuda:0"] * 5 + ["cuda:1"] * 5
 
 
 def test_every_gpu_is_used_unless_the_cpu_is_asked_for(monkeypatch):

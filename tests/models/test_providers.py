@@ -105,8 +105,11 @@ def test_the_card_can_set_its_own_length_and_a_fallback_that_is_empty_fails(proj
     found = project.run({key: LLM | {"max_characters": 300, "too_long": rule} for key, rule in rules.items()}, dataset)
     assert (found.systems["cut"].flags, found.systems["other"].status) == ({"cut": 1}, {"ok": 3, "too-long": 1})
     assert max(len(text_of(body)) for body in provider.requests) < 500
-    with pytest.raises(InputError, match="'design' is not a column that systems read"):
-        project.run({"llm": LLM | {"too_long": {"fallback": "design"}}})
+    mistakes = [({"fallback": "design"}, "is not a column"), ({"fallbak": "x"}, "Did you mean"), ("cutt", "write cut")]
+    for rule, message in mistakes:
+        with pytest.raises(InputError, match=message) as raised:
+            project.run({"llm": LLM | {"too_long": rule}})
+        assert len(raised.value.problems) == 1
 
 
 def test_models_that_charge_for_caching_are_told_where_the_fixed_text_ends(project, provider):

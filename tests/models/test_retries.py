@@ -107,6 +107,21 @@ def test_no_request_goes_while_the_limit_headers_leave_no_room(kind, allowed):
     assert asyncio.run(admitted()) == allowed
 
 
+def test_concurrency_comes_back_quickly_after_a_spell_of_429s():
+    async def admitted():
+        pacer = Pacer(32, lambda wait: None)
+        for place in [await pacer.enter(1) for _ in range(32)]:
+            pacer.leave(place, 429, {})
+        for _ in range(10):
+            pacer.leave(await pacer.enter(1), 200, {})
+        waiting = [asyncio.create_task(pacer.enter(1)) for _ in range(32)]
+        for _ in range(100):
+            await asyncio.sleep(0)
+        return sum(task.done() for task in waiting)
+
+    assert asyncio.run(admitted()) == 31
+
+
 def test_an_endless_or_compressed_reply_fails_only_its_item(project, provider):
     odd = {"Study 0.": ENDLESS, "Study 1.": (200, b"bomb", {"Content-Encoding": "gzip"})}
     provider.answer = lambda body: next((odd[name] for name in odd if name in text_of(body)), None) or counted(body)
