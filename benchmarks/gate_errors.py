@@ -1,14 +1,15 @@
 """How often the regression gate is wrong, in a seeded simulation through its own verdict code.
 
-    python benchmarks/gate_errors.py [--runs N] [SCENARIO...]
+    python benchmarks/gate_errors.py [--runs N] [--savings] [SCENARIO...]
 
 A false alarm is a regression called when nothing changed. A false pass is a pass when the true loss equals the margin.
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from zlib import crc32
 
 import numpy as np
@@ -106,45 +107,64 @@ SCENARIOS: dict[str, Labels | Scores] = {
 }
 
 
-def one_run(metrics: tuple[str, ...], sides: list[Answers], sizes: tuple[int, ...]) -> Iterator[Verdict]:
-    """For each size, the verdict without early stopping and then with it."""
+def samples(name: str, loss: float, runs: int | None, n: int) -> Iterator[list[Answers]]:
+    scenario, rng = SCENARIOS[name], np.random.default_rng([crc32(name.encode()), round(loss * 1000)])
+    harm = scenario.harm_for(loss)
+    return (scenario.sample(harm, n, rng) for _ in range(runs or scenario.runs))
+
+
+def checks(name: str, sides: list[Answers], plans: Iterable[tuple[int, bool]]) -> Iterator[tuple[Verdict, int]]:
+    """For each size, with early stopping or not: the verdict, and the items that it took."""
+    metrics = SCENARIOS[name].metrics
 
     @cache
     def pairs(size: int) -> dict[str, Paired]:
-        return {name: Paired(find_metric(name), *(side.take(np.arange(size)) for side in sides)) for name in metrics}
+        return {one: Paired(find_metric(one), *(side.take(np.arange(size)) for side in sides)) for one in metrics}
 
-    for size in sizes:
-        for early in (False, True):
-            for look in looks(size, early):
-                tests = judge(pairs(look.size), dict.fromkeys(metrics, MARGIN), look)
-                if (verdict := gravest(test.verdict for test in tests.values())) != "inconclusive":
-                    break
-            yield verdict
+    for size, early in plans:
+        for look in looks(size, early):
+            tests = judge(pairs(look.size), dict.fromkeys(metrics, MARGIN), look)
+            if (verdict := gravest(test.verdict for test in tests.values())) != "inconclusive":
+                break
+        yield verdict, look.size
 
 
 def simulate(name: str, loss: float, runs: int | None = None, sizes: tuple[int, ...] = SIZES) -> np.ndarray:
     """Verdicts by run, size and early stopping."""
-    scenario, rng = SCENARIOS[name], np.random.default_rng([crc32(name.encode()), round(loss * 1000)])
-    harm = scenario.harm_for(loss)
-    samples = (scenario.sample(harm, max(sizes), rng) for _ in range(runs or scenario.runs))
-    return np.array([list(one_run(scenario.metrics, sides, sizes)) for sides in samples]).reshape(-1, len(sizes), 2)
+    plans = list(product(sizes, (False, True)))
+    found = [verdict for sides in samples(name, loss, runs, max(sizes)) for verdict, _ in checks(name, sides, plans)]
+    return np.array(found).reshape(-1, len(sizes), 2)
+
+
+def print_errors(names: Iterable[str], runs: int | None) -> None:
+    print("| Scenario | Runs | Items | False alarm | False pass | No change passes | Loss at the margin fails |")
+    print("|---|---|---|---|---|---|---|")
+    for name in names:
+        same, worse = (simulate(name, loss, runs) for loss in (0, MARGIN))
+        events = (same == "regression", worse == "pass", same == "pass", worse == "regression")
+        for at, size in enumerate(SIZES):
+            rates = (" / ".join(f"{rate:.1f}" for rate in 100 * event[:, at].mean(axis=0)) for event in events)
+            print(f"| {name} | {len(same):,} | {size} | {' | '.join(rates)} |", flush=True)
+
+
+def print_savings(names: Iterable[str], runs: int | None) -> None:
+    n = max(SIZES)
+    print(f"| Scenario | True loss | Caught | Requests saved, of {n} items |\n|---|---|---|---|")
+    for name, loss in product(names, (0.1, 0.2, 0.3)):
+        verdicts, sizes = zip(*(next(checks(name, s, [(n, True)])) for s in samples(name, loss, runs, n)), strict=True)
+        caught, saved = verdicts.count("regression") / len(verdicts), 1 - np.mean(sizes) / n
+        print(f"| {name} | {loss} | {caught:.0%} | {saved:.0%} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"Default: {', '.join(SCENARIOS)}.")
     parser.add_argument("--runs", type=int, help="Default: each scenario's own number.")
+    parser.add_argument("--savings", action="store_true", help="Measure what early stopping saves instead.")
     asked = parser.parse_args()
     # 2,000 draws a test, the fewest that the product makes at these sizes, in place of up to 60,000.
     resample._BLOCK = 24_000
-    print("| Scenario | Runs | Items | False alarm | False pass | No change passes | Loss at the margin fails |")
-    print("|---|---|---|---|---|---|---|")
-    for name in asked.scenarios or SCENARIOS:
-        same, worse = (simulate(name, loss, asked.runs) for loss in (0, MARGIN))
-        events = (same == "regression", worse == "pass", same == "pass", worse == "regression")
-        for at, size in enumerate(SIZES):
-            rates = (" / ".join(f"{rate:.1f}" for rate in 100 * event[:, at].mean(axis=0)) for event in events)
-            print(f"| {name} | {len(same):,} | {size} | {' | '.join(rates)} |", flush=True)
+    (print_savings if asked.savings else print_errors)(asked.scenarios or SCENARIOS, asked.runs)
 
 
 if __name__ == "__main__":
