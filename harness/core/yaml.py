@@ -10,7 +10,7 @@ from harness.core.errors import InputError, Problem
 from harness.core.files import read_text
 from harness.core.settings import Origin, Written
 
-MAX_BYTES = 2_000_000
+MAX_BYTES = 500_000
 MAX_VALUES = 200_000
 """After aliases are expanded."""
 MAX_DEPTH = 50

@@ -11,9 +11,9 @@ from typing import Any
 
 from harness.core.errors import InputError, count
 from harness.core.files import read_text
-from harness.data.table import Table, repeated_name, tidy
+from harness.data import limits
+from harness.data.table import Table, check_size, repeated_name, tidy
 
-MAX_CELL = 50_000_000
 _SAMPLE = 50  # Rows that decide the separator and the header.
 _QUOTED = re.compile(r'"([^"]|"")*+"\s*')
 _NUMBER = re.compile(r"[+-]?[\d.,]+")
@@ -23,7 +23,7 @@ Record = tuple[int, list[str]]
 
 def read_delimited(path: Path, name: str) -> Table:
     text = read_text(path)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+    csv.field_size_limit(limits.MAX_CELL)
     stream = io.StringIO(text, newline="")
     separator = max("\t,;|", key=lambda candidate: _regularity(stream, candidate))
     records = list(_records(stream, separator, name, quoted=not _is_plain_tabs(text, separator)))
@@ -35,6 +35,7 @@ def read_delimited(path: Path, name: str) -> Table:
     table = Table(name, _names(header))
     if start:
         table.notices.append(f"{name}: the header is taken to be line {header_line}; the lines above it are ignored.")
+    check_size(name, len(records), len(header))
     width, named = len(header), max(at for at, cell in enumerate(header, 1) if cell)
     for line, cells in records[start + 1 :]:
         if len(cells) < named or any(cells[width:]):
@@ -66,7 +67,7 @@ def _records(
         if not strict:
             return
         problem = (
-            f"a cell here is longer than {MAX_CELL:,} characters."
+            f"a cell here is longer than {limits.MAX_CELL:,} characters."
             if "field limit" in str(error)
             else (
                 'a quote in this row is not closed where its cell ends. Put the whole cell in quotes, and write "" for '

@@ -1,5 +1,6 @@
 """Pinned files and Hugging Face datasets, kept under HARNESS_HOME."""
 
+import io
 import os
 import re
 import shutil
@@ -8,10 +9,13 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from harness.core.errors import InputError, UnavailableError
 from harness.core.files import digest, file_digest, home
+from harness.core.network import is_offline
 from harness.core.telemetry import switch_off_telemetry
+from harness.data import limits
 
 COMMIT = r"[0-9a-f]{40}"
 _READING_MIRROR = threading.Lock()
@@ -57,8 +61,17 @@ def _mirror(folder: str) -> dict[str, Path]:
 def _retrieve(url: str, path: Path) -> None:
     import pooch
 
+    class Limited(io.FileIO):
+        def write(self, data: Any) -> int:
+            if self.tell() + len(data) > limits.MAX_FILE:
+                raise InputError.at(url, None, f"is larger than {limits.MAX_FILE:,} bytes, so it is not downloaded.")
+            return super().write(data)
+
+    if is_offline():
+        raise UnavailableError(f"{url} is not here, and the run is offline. `harness data fetch` downloads it.")
     try:
-        pooch.HTTPDownloader(timeout=60, chunk_size=1 << 20)(url, str(path), None)
+        with Limited(path, "w") as file:
+            pooch.HTTPDownloader(timeout=60, chunk_size=1 << 20)(url, file, None)
     except OSError as error:
         raise UnavailableError(
             f"Could not download {url} ({error}). Try again, or put a copy in a folder named by HARNESS_DATA_MIRROR."
@@ -68,8 +81,10 @@ def _retrieve(url: str, path: Path) -> None:
 def hub_dataset(name: str, revision: str, config: str | None, split: str) -> Path:
     """One split of a dataset as a Parquet file, with class numbers replaced by their names."""
     target = home("downloads") / f"{digest(name, revision, config, split)}.parquet"
-    if target.is_file() and re.fullmatch(COMMIT, revision):
+    if target.is_file() and (is_offline() or re.fullmatch(COMMIT, revision)):
         return target
+    if is_offline():
+        raise UnavailableError(f"{name} is not here, and the run is offline. `harness data fetch` downloads it.")
     if Path(name).exists():
         raise InputError(f"The folder '{name}' here would be read in place of that dataset. Run from another folder.")
     switch_off_telemetry()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness.core.errors import InputError
+from harness.data import limits
 from harness.data.delimited import read_delimited
 from harness.data.records import read_json, read_json_lines, read_parquet
 from harness.data.table import Table
@@ -28,4 +29,6 @@ def read_table(path: Path, name: str | None = None, file_format: str | None = No
     if reader is None:
         known = ", ".join(f".{suffix}" for suffix in READERS)
         raise InputError.at(name, None, f"is of a kind that cannot be read. Save it as one of {known}.")
+    if path.stat().st_size > limits.MAX_FILE:
+        raise InputError.at(name, None, f"is larger than {limits.MAX_FILE:,} bytes. Split it, and list the parts.")
     return reader(path, name)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from harness.core.errors import InputError, suggest
+from harness.data import limits
 
 Row = dict[str, str]
 
@@ -34,6 +35,12 @@ class Table:
         if len(matches) > 1 or repeated_name(matches[0], 2) in self.columns:
             raise InputError.at(self.name, None, f"has more than one column named '{wanted}'. Rename all but one.")
         return matches[0]
+
+
+def check_size(name: str, rows: int, columns: int) -> None:
+    if rows * columns > limits.MAX_CELLS:
+        message = f"has more than {limits.MAX_CELLS:,} cells. Split it, or remove the columns that are not needed."
+        raise InputError.at(name, None, message)
 
 
 def repeated_name(name: str, occurrence: int) -> str:

@@ -98,3 +98,13 @@ def test_a_hub_dataset_is_read_at_its_revision_with_class_names(project, site, t
         done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
         assert done.stdout.strip() == "['true', 'false', 'false']", done.stderr
         site.files.clear()
+
+
+def test_an_offline_run_downloads_nothing(project, site, server, cli):
+    done = cli("run", pinned_card(project, site), "--offline")
+    assert (done.code, "the run is offline" in done.err, site.asked) == (3, True, [])
+
+
+def test_an_endless_download_is_stopped(project, site, cli, monkeypatch):
+    monkeypatch.setattr("harness.data.limits.MAX_FILE", 100)
+    assert "so it is not downloaded" in cli("data", "fetch", pinned_card(project, site)).err

@@ -128,3 +128,21 @@ def test_many_lines_with_commas_in_a_cell_do_not_decide_the_separator(tmp_path, 
     text = "One, two\nthree, four\nfive, six\nseven, eight"
     content = f"id{separator}text\n" + "".join(f'{at}{separator}"{text}"\n' for at in range(3))
     assert [row["text"] for row in read(tmp_path, content).rows] == [text] * 3
+
+
+def test_files_past_the_limits_are_refused(tmp_path, monkeypatch):
+    for name, value in {"MAX_FILE": 20_000, "MAX_CELL": 5000, "MAX_CELLS": 1000}.items():
+        monkeypatch.setattr(f"harness.data.limits.{name}", value)
+    for name, content, message in [
+        ("a.csv", "a\n" + "word\n" * 5000, "larger than 20,000 bytes"),
+        ("a.csv", "a,b\n1," + "x" * 5001, "a.csv:2: a cell here is longer"),
+        ("a.csv", "a,b\n" + "1,2\n" * 501, "more than 1,000 cells"),
+        ("a.jsonl", json.dumps({"a": "x" * 5001}), "a cell here is longer"),
+        ("a.jsonl", "".join(f'{{"{at}": 1}}\n' for at in range(40)), "more than 1,000 cells"),
+        ("a.jsonl", '{"a":' * 60 + "1" + "}" * 60, "nested too deeply"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read(tmp_path, content, name)
+    pyarrow.parquet.write_table(pyarrow.table({"a": ["x" * 4000] * 900}), tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="too large once unpacked"):
+        read_table(tmp_path / "a.parquet")
