@@ -110,7 +110,7 @@ def timed(command, folder, **variables):
             log.seek(0)
             sys.exit(log.read()[-3000:])
     return Timing(
-        seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+        seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     )
 
 
