@@ -1,4 +1,4 @@
-"""Puts the question ahead of the abstract in SmolLM2-360M's prompt, in a scratch git repository, and runs the gate.
+"""Edits SmolLM2-360M's prompt in two ways, in a scratch git repository, and runs the gate on each.
 
     python benchmarks/gate_prompt_edit.py [OPTIONS FOR harness check]
 
@@ -32,6 +32,12 @@ systems:
     threshold: {maximise: mcc}
 """
 TEXT, QUESTION = "Text:\n{{ text }}\n", "Question: {{ question }}\n{{ reply_format }}\n"
+EDITS = {
+    "The question comes first": lambda prompt: prompt.replace(f"{TEXT}\n{QUESTION}", f"{QUESTION}\n{TEXT}"),
+    "The request is reworded": lambda prompt: (
+        'Read this clinical text.\n\n{{ text }}\n\n{{ question }} Answer true or false, as JSON with the key "label".\n'
+    ),
+}
 
 
 def write_data(folder: Path) -> None:
@@ -45,10 +51,8 @@ def write_data(folder: Path) -> None:
             csv.writer(file).writerows([("pmid", "text", "trial"), *((e.item.id, e.item.text, e.gold) for e in chosen)])
 
 
-def main() -> int:
+def main() -> None:
     prompt = (BUNDLED / "prompts" / "classify.md").read_text()
-    edited = prompt.replace(f"{TEXT}\n{QUESTION}", f"{QUESTION}\n{TEXT}")
-    assert edited != prompt
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_data(folder)
@@ -61,12 +65,12 @@ def main() -> int:
         for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Baseline"]):
             git = ["git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.org"]
             subprocess.run([*git, *command], cwd=folder, check=True)
-        (folder / "prompt.md").write_text(edited)
-        check = [sys.executable, "-m", "harness", "check", "card.yaml", "--against", "HEAD", *sys.argv[1:]]
-        status = subprocess.run(check, cwd=folder).returncode
-    print(f"Exit status {status}")
-    return status
+        for title, edit in EDITS.items():
+            assert edit(prompt) != prompt
+            (folder / "prompt.md").write_text(edit(prompt))
+            check = [sys.executable, "-m", "harness", "check", "card.yaml", "--against", "HEAD", *sys.argv[1:]]
+            print(f"{title}: exit status {subprocess.run(check, cwd=folder).returncode}", flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from harness.metrics import find_metric
+from harness.stats import resample
 from harness.stats.answers import Answers
 
 METRICS = ["mcc", "f1", "wss", "auroc", "average-precision", "brier", "wss@95"]
@@ -52,7 +53,8 @@ def measure(name, setting, runs):
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 400
+    resample._BLOCK = 100_000  # Fewer draws on small tables, and never under the product's least.
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 300
     print(f"| Test set | {' | '.join(METRICS)} |\n|---|{'---|' * len(METRICS)}")
     for label, setting in SETTINGS.items():
         if len(sys.argv) < 3 or any(part in label for part in sys.argv[2:]):

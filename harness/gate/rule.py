@@ -63,19 +63,29 @@ class Paired:
         assert before is not None and after is not None
         return self.sign * (after - before)
 
-    @cached_property
-    def _gains(self) -> Floats:
+    def _draw(self, doubt: bool) -> Floats:
         # Always smoothed, whatever the card's `intervals`: the plain bootstrap passes too much at small n.
         assert self.baseline and self.candidate
-        return self.sign * self.metric.differences(self.candidate, self.baseline)
+        return self.sign * self.metric.differences(self.candidate, self.baseline, doubt=doubt)
+
+    @cached_property
+    def _gains(self) -> Floats:
+        return self._draw(doubt=False)
+
+    @cached_property
+    def _cautious_gains(self) -> Floats:
+        """If no label got better, imagining one that did would pass a loss at the margin too often on few items."""
+        assert self.baseline and self.candidate
+        before, after = ((side.labels == side.gold).mean(axis=0) for side in (self.baseline, self.candidate))
+        return self._gains if self.metric.needs_scores or (after > before).any() else self._draw(doubt=True)
 
     def bounds(self, below: float, above: float) -> tuple[float, float]:
         """The interval of the gain that leaves out these shares of the draws."""
-        return self._interval(below)[0], self._interval(above)[1]
+        return self._interval(self._cautious_gains, below)[0], self._interval(self._gains, above)[1]
 
-    def _interval(self, tail: float) -> tuple[float, float]:
-        low, high = percentiles(self._gains, self.gain, 1 - 2 * tail)
-        finite = self._gains[np.isfinite(self._gains)]
+    def _interval(self, gains: Floats, tail: float) -> tuple[float, float]:
+        low, high = percentiles(gains, self.gain, 1 - 2 * tail)
+        finite = gains[np.isfinite(gains)]
         if 0 < tail * len(finite) < 5:  # Too few draws lie that far out to place it, so a normal tail may widen it.
             reach = NormalDist().inv_cdf(1 - tail) * float(finite.std())
             return min(low, self.gain - reach), max(high, self.gain + reach)

@@ -78,9 +78,9 @@ class Metric(ABC):
         note = "the mean over classes." if self.macro and not answers.binary else None
         return Estimate(value=value, low=_finite(min(low, value)), high=_finite(max(high, value)), note=note)
 
-    def differences(self, a: Answers, b: Answers, method: Method = "default") -> Floats:
+    def differences(self, a: Answers, b: Answers, method: Method = "default", doubt: bool = False) -> Floats:
         """Resampled values of A minus B."""
-        first, second = draw(self.score, [a, b], method, self.smoothing)
+        first, second = draw(self.score, [a, b], method, self.smoothing, doubt)
         with np.errstate(invalid="ignore"):
             return np.asarray(first - second)
 

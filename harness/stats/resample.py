@@ -21,20 +21,31 @@ BOOTSTRAP_DRAWS = 1000
 _BLOCK = 500_000  # Weights held at once; also the effort spent on a small table.
 
 
-def draw(statistic: Statistic, systems: Sequence[Answers], method: Method = "default", smoothing: float = 1) -> Floats:
-    """The statistic by system and draw. A pair of systems shares its weights."""
-    if len(systems) == 2 and _signature(systems[:1]).tobytes() > _signature(systems[1:]).tobytes():
+def draw(
+    statistic: Statistic,
+    systems: Sequence[Answers],
+    method: Method = "default",
+    smoothing: float = 1,
+    doubt: bool = False,
+) -> Floats:
+    """The statistic by system and draw. A pair of systems shares its weights.
+
+    With `doubt`, no imaginary item favours the first system, as in an exact one-sided bound.
+    """
+    if len(systems) == 2 and not doubt and _signature(systems[:1]).tobytes() > _signature(systems[1:]).tobytes():
         return draw(statistic, systems[::-1], method, smoothing)[::-1]  # So that B − A mirrors A − B exactly.
 
-    apart = _resample(statistic, [replace(system, groups=None) for system in systems], method, smoothing)
+    apart = _resample(statistic, [replace(system, groups=None) for system in systems], method, smoothing, doubt)
     if systems[0].groups is None:
         return apart
-    together = _resample(statistic, systems, method, smoothing)
+    together = _resample(statistic, systems, method, smoothing, doubt)
     # A few groups can agree by luck, but grouping never makes items more informative than independent ones.
     return together if method == "bootstrap" else max(together, apart, key=_spread)
 
 
-def _resample(statistic: Statistic, systems: Sequence[Answers], method: Method, smoothing: float) -> Floats:
+def _resample(
+    statistic: Statistic, systems: Sequence[Answers], method: Method, smoothing: float, doubt: bool
+) -> Floats:
     groups, firmness = systems[0].groups, 1.0
     if groups is None:
         _, first, counts = np.unique(_signature(systems), return_index=True, return_counts=True)
@@ -48,7 +59,8 @@ def _resample(statistic: Statistic, systems: Sequence[Answers], method: Method, 
     else:
         systems, added = _with_imaginary_items(systems)
         unit = np.concatenate([unit, len(counts) + np.arange(added)])
-        shapes = np.concatenate([counts * firmness, np.full(added, smoothing * IMAGINARY_ITEMS / added)])
+        favours = doubt & (systems[0].labels[0, -added:] == systems[0].gold[-added:])
+        shapes = np.concatenate([counts * firmness, np.where(favours, 0, smoothing * IMAGINARY_ITEMS / added)])
         draws = int(np.clip(_BLOCK // len(unit), 1000 if len(unit) > 5000 else 2000, 100_000))
 
     rng, blocks = np.random.default_rng(0), []

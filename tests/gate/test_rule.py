@@ -39,7 +39,17 @@ def verdict_on(name, before, after, margin=0.05):
 def test_verdicts_and_intervals_match_the_reference_cases(cells, interval, verdict):
     test = verdict_on("mcc", *sides(cells))
     assert (test.verdict, test.level) == (verdict, 0.9)
-    assert (test.low, test.high) == pytest.approx(interval, abs=0.003)
+    assert test.high == pytest.approx(interval[1], abs=0.003)
+    if cells[2] or cells[6]:
+        assert test.low == pytest.approx(interval[0], abs=0.003)
+    else:  # Nothing got better, so the lower bound is the more cautious one.
+        assert 1.4 * interval[0] < test.low < interval[0]
+
+
+def test_identical_answers_follow_the_rule_of_three():
+    """A loss of 0.05 leaves 100 answers unchanged 8% of the time."""
+    verdicts = [verdict_on("mcc", *sides(np.multiply([8, 0, 0, 2, 11, 0, 0, 4], times))).verdict for times in (4, 6)]
+    assert verdicts == ["inconclusive", "pass"]
 
 
 def test_a_clear_loss_that_is_clearly_within_the_margin_passes():
