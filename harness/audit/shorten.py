@@ -7,7 +7,7 @@ from harness.core.cache import Cache
 from harness.core.errors import InputError, UnavailableError, count
 from harness.core.progress import Progress
 from harness.models.chat import Chat
-from harness.models.ledger import UNASKED, dollars
+from harness.models.ledger import dollars
 from harness.models.messages import Request, TransportError
 from harness.models.policy import Policy
 from harness.models.remote import RemoteTransport
@@ -67,11 +67,8 @@ def _authorise(
         reading, writing = transport.price.rates(read := likely_read(request), False)
         cost += reading * read + writing * likely_written(request)
     progress.note(f"{number}, at about {dollars(cost)}.")
-    if policy.budget is None and cost > UNASKED:
-        warning = f"This would cost about {dollars(cost)}, which is over {dollars(UNASKED)}."
-        if not (confirm and confirm(f"{warning} Go on?")):
-            raise InputError(f"{warning} Nothing was sent. Give a --budget, or a smaller --size.")
-        policy.ledger.accepted = cost
+    if policy.budget is None:
+        policy.ledger.accept(cost, confirm, "--size")
 
 
 def _points(reply: str) -> str | None:

@@ -116,6 +116,7 @@ class Card(Settings):
         for at, name in enumerate(self.metrics):
             if misfit := find_metric(name).misfit(data.task.classes, data.task.binary):
                 yield Problem(misfit, key=("metrics", at))
+        yield from self.gate.misfits(data.task.classes, data.task.binary) if self.gate else ()
         for label in self.definitions:
             if data.task.match(label) is None:
                 yield Problem(

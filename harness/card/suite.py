@@ -33,7 +33,8 @@ def load_any(
     if not is_suite(path):
         return load(path, overrides, model=model, allow_paths=allowed)
     problems: list[Problem] = []
-    tree, cards = read_yaml(path, problems), {}
+    cards: dict[str, Card] = {}
+    tree = read_yaml(path, problems)
     try:
         members = _SuiteFile.model_validate(tree).cards
     except ValidationError as failure:

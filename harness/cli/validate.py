@@ -42,6 +42,7 @@ def validate(
 
 
 def _check_data(card: "Card", as_track: bool) -> None:
+    from harness.card.gate import GateSettings
     from harness.cli.data import describe
     from harness.core.progress import Progress
     from harness.gate import resolution_note
@@ -50,7 +51,8 @@ def _check_data(card: "Card", as_track: bool) -> None:
 
     dataset = card.data()
     describe(dataset)
-    show(*filter(None, [resolution_note(dataset, card.metrics[0])]))
+    metric, margin = next(iter((card.gate or GateSettings()).margins(card.metrics[0]).items()))
+    show(*filter(None, [resolution_note(dataset, metric, margin)]))
     imported = [name for name, system in card.systems.items() if system.kind == "imported"]
     with executing(card, dataset, imported, Progress()):
         if as_track and (problems := list(admission.problems(card, dataset))):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import TextIO
 
 from harness.core.errors import InputError
 
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # UTF-16 fits only after its byte order mark.
 _PACKAGE = Path(__file__).resolve().parent.parent
 # The wheel holds tasks/ and prompts/ inside the package; a checkout holds them beside it.
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
@@ -35,8 +37,10 @@ def read_text(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError.at(path, None, f"cannot be read: {error.strerror}.") from None
-    best = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if best is None:
+    # The first encoding that fits. Left to judge by content, the library takes a UTF-8 "≥65" for Windows-1252.
+    fitting = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    best = next((match for name in _ENCODINGS for match in fitting if name in match.could_be_from_charset), None)
+    if best is None or "\0" in str(best)[:100]:
         raise InputError.at(path, None, "is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(best)
 

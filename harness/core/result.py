@@ -28,9 +28,6 @@ class Shown(BaseModel, ABC):
         printer.text(str(self))
 
 
-_Shown = Shown
-
-
 class Estimate(BaseModel):
     """A metric's value and 95% interval. None means undefined, unbounded or unavailable, and `note` says why."""
 
@@ -109,6 +106,8 @@ class Usage(BaseModel):
     """In US dollars, at the prices when each request was made. None means unknown, not free."""
     cached_input_tokens: int = 0
     """How many of the input tokens the provider read from its prompt cache."""
+    dates: list[str] = []
+    """The days, in UTC, on which the requests were made."""
     off_schema: int = 0
     """Replies that broke the schema that the server had accepted."""
     answered_by: dict[str, int] = {}
@@ -153,6 +152,11 @@ class Result(Shown):
     version: int
     description: str | None = None
     question: str | None = None
+    definitions: dict[str, str] = {}
+    gate: dict[str, Any] | None = None
+    """The card's gate section, which applies when this run is the baseline of a check."""
+    card_file: str | None = None
+    """Where the card was, so that `leaderboard submit` can find it."""
     ranked: bool = True
     restricted: bool = False
     dataset: dict[str, Any]

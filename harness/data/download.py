@@ -13,7 +13,7 @@ from typing import Any
 
 from harness.core.errors import InputError, UnavailableError
 from harness.core.files import digest, file_digest, home
-from harness.core.network import is_offline
+from harness.core.network import is_offline, require_network
 from harness.core.telemetry import switch_off_telemetry
 from harness.data import limits
 
@@ -67,8 +67,7 @@ def _retrieve(url: str, path: Path) -> None:
                 raise InputError.at(url, None, f"is larger than {limits.MAX_FILE:,} bytes, so it is not downloaded.")
             return super().write(data)
 
-    if is_offline():
-        raise UnavailableError(f"{url} is not here, and the run is offline. `harness data fetch` downloads it.")
+    require_network(url)
     try:
         with Limited(path, "w") as file:
             pooch.HTTPDownloader(timeout=60, chunk_size=1 << 20)(url, file, None)
@@ -83,8 +82,7 @@ def hub_dataset(name: str, revision: str, config: str | None, split: str) -> Pat
     target = home("downloads") / f"{digest(name, revision, config, split)}.parquet"
     if target.is_file() and (is_offline() or re.fullmatch(COMMIT, revision)):
         return target
-    if is_offline():
-        raise UnavailableError(f"{name} is not here, and the run is offline. `harness data fetch` downloads it.")
+    require_network(f"The dataset {name}")
     if Path(name).exists():
         raise InputError(f"The folder '{name}' here would be read in place of that dataset. Run from another folder.")
     switch_off_telemetry()

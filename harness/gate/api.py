@@ -82,7 +82,7 @@ def _against(ref: str, path: Path | None, asked: _Asked) -> Check:
         if path is None:
             raise InputError("Name the card to check against this run folder: harness check CARD --against DIR")
         candidate = load(path, asked.overrides, model=asked.model, allow_paths=asked.allowed)
-        return Check(against=ref, cards=[_check(Stored.open(ref, candidate), candidate, ref, asked)])
+        return Check(against=ref, cards=[_check(Stored.open(ref), candidate, ref, asked)])
     if repository is None:
         where = f"{shown(path)} is" if path else "this folder is"
         raise InputError(

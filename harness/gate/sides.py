@@ -127,14 +127,10 @@ class Stored:
     """Before any limit."""
 
     @classmethod
-    def open(cls, path: str, candidate: Card) -> "Stored":
+    def open(cls, path: str) -> "Stored":
         run = RunFolder.open(path)
-        stored = json.loads((run.path / RESULT).read_bytes())
-        if "gate" not in stored and candidate.gate:
-            remedy = "Run the baseline again, or give --against a git revision."
-            raise InputError.at(run.path / RESULT, None, f"does not record its card's `gate` section. {remedy}")
         try:
-            return cls(run, GateSettings.model_validate(stored.get("gate") or {}))
+            return cls(run, GateSettings.model_validate(run.result.gate or {}))
         except ValidationError:
             raise InputError.at(run.path / RESULT, None, "has a damaged `gate`. Run the baseline again.") from None
 

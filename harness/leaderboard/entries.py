@@ -117,8 +117,8 @@ def _changes(result: Result, system: str, card: Card) -> dict[str, Any]:
     changes: dict[str, Any] = {}
     if ran["kind"] == "llm" and result.question != card.question:
         changes["question"] = result.question
-    if ran["kind"] == "llm" and getattr(result, "definitions", card.definitions) != card.definitions:
-        changes["definitions"] = dict.fromkeys(card.definitions) | getattr(result, "definitions", {})
+    if ran["kind"] == "llm" and result.definitions != card.definitions:
+        changes["definitions"] = dict.fromkeys(card.definitions) | result.definitions
     for other in [*filter(None, [ran.get("verifies")]), *ran.get("of", [])]:
         changes |= _changes(result, other, card) if other in result.systems else {}
     written = card.systems[system].model_dump(mode="json", exclude_none=True) if system in card.systems else {}

@@ -113,8 +113,8 @@ def _departures(result: Result, card: Card, systems: list[str]) -> Iterator[str]
 
 def _card_of(result: Result, given: Path | None, board: Path) -> Card:
     root = board.resolve().parent
-    for candidate in filter(None, (given, root / "tasks" / f"{result.card}.yaml", root / f"{result.card}.yaml")):
-        if candidate == given or Path(candidate).is_file():
+    for candidate in filter(None, (given, root / "tasks" / f"{result.card}.yaml", Path(result.card_file or ""))):
+        if candidate == given or candidate.is_file():
             return load(candidate, allow_paths=[root])
     with suppress(InputError):
         return load(result.card)

@@ -12,7 +12,7 @@ from harness.card.load import load
 from harness.card.model import Card
 from harness.card.suite import Suite
 from harness.core.errors import InputError
-from harness.core.result import Result, _Shown
+from harness.core.result import Result, Shown
 from harness.core.tables import number, span, table
 from harness.leaderboard.board import HERE, SHIPPED, TRACK, Shelf
 from harness.leaderboard.entries import cost_of, name_of
@@ -34,7 +34,7 @@ class Placement(BaseModel):
     notes: list[str]
 
 
-class SuiteResult(_Shown):
+class SuiteResult(Shown):
     suite: str
     complete: bool
     folder: Path
@@ -126,7 +126,7 @@ def place(leg: Leg, result: Result) -> Placement:
             rows.append(
                 Standing(name=name, model=own.settings.get("model"), origin=NEW, cost=cost_of(own), metrics=own.metrics)
             )
-    ranking = rank(rows, marked, result.metrics[0], leg.card.track and leg.card.track.reference)
+    ranking = rank(rows, marked, result.metrics[0], leg.card.track.reference if leg.card.track else None)
     unranked = {"best_rank": None, "worst_rank": None} if result.limited else {}
     if result.limited:
         notes.append(f"All are scored on the same sample of {result.n:,} items, so there are no ranks.")

@@ -65,7 +65,7 @@ class Verification:
 
 def verify(board: Path) -> Verification:
     checked = [check_track(shelf) for shelf in shelves(board)]
-    failures = {}
+    failures: dict[str, list[str]] = {}
     for track in checked:
         failures |= {entry.folder.as_posix(): entry.faults for entry in track.entries if entry.faults}
         if track.faults and not track.entries:

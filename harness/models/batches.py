@@ -17,7 +17,7 @@ from harness.core.progress import Progress, printable
 from harness.models.batch_record import Record, pending
 from harness.models.connection import Answer
 from harness.models.faults import RETRIED, FaultError
-from harness.models.messages import Json, Request, TransportError
+from harness.models.messages import Json, Request, TransportError, dated
 from harness.models.purse import Hold
 from harness.models.remote import MOST_ROOM, RemoteTransport, hit_cap
 
@@ -195,7 +195,7 @@ class Batches:
                 self.failures[key] = f"the reply outgrew the {cap:,} tokens allowed it. Set max_tokens."
             self._caps[key] = 4 * cap
         elif body:
-            self._cache.put("reply", [(key, body)])
+            self._cache.put("reply", [(key, dated(body))])
 
     async def _discard(self, record: Record, files: list[Any]) -> None:
         """The provider would otherwise keep the documents."""

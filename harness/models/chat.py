@@ -12,7 +12,7 @@ from harness.core.errors import InputError
 from harness.core.files import digest
 from harness.core.network import is_offline
 from harness.core.progress import Progress
-from harness.models.messages import Json, Reply, Request, Transport, TransportError
+from harness.models.messages import Json, Reply, Request, Transport, TransportError, dated
 from harness.models.policy import Policy
 from harness.models.providers import find_endpoint
 from harness.models.remote import RemoteTransport
@@ -65,7 +65,7 @@ class Chat:
         if policy.batch and not endpoint.provider.batch_url:
             raise InputError(f"--batch: '{provider}' has no Batch API in OpenAI's form. Run without it.")
         if endpoint.name not in self._retries:
-            self._retries[endpoint.name] = Retries(endpoint, policy.attempts, self._progress)
+            self._retries[endpoint.name] = Retries(endpoint, policy.attempts, self._progress, self._restricted)
         return RemoteTransport(endpoint, model, policy, self._retries[endpoint.name])
 
     def key(self, request: Request) -> str:
@@ -95,7 +95,7 @@ class Chat:
 
     async def _ask(self, request: Request, key: str) -> Json:
         try:
-            body = await self._announce(request.model).send(request, key)
+            body = dated(await self._announce(request.model).send(request, key))
             # Another process may have stored its own reply first, and the score must rest on the one that is kept.
             return body if self._cache.put("reply", [(key, body)]) else self._cache.get(key)
         finally:

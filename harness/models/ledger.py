@@ -1,7 +1,10 @@
 """What has been spent on requests, and what those in flight could still cost, in US dollars."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
+
+from harness.core.errors import InputError
 
 UNASKED = 5.0
 """What a run may be estimated to cost without a budget or a yes."""
@@ -37,6 +40,14 @@ class Ledger:
             if held is not None:
                 self._holds -= 1
                 self._held = self._held - held if self._holds else 0
+
+    def accept(self, estimate: float, confirm: Callable[[str], bool] | None, smaller: str) -> None:
+        """Without a budget, raise InputError unless the estimate is small or the user says yes to it."""
+        if estimate and (total := self.spent + estimate) > self.accepted:
+            warning = f"This would cost about {dollars(total)}, which is over {dollars(UNASKED)}."
+            if not (confirm and confirm(f"{warning} Go on?")):
+                raise InputError(f"{warning} Nothing more was sent. Give a --budget, or a smaller {smaller}.")
+            self.accepted = total
 
     def left(self, budget: float) -> float:
         return budget - self.spent - self.doubtful

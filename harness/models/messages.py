@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -115,6 +116,11 @@ def _count(counts: Any, name: str) -> int:
 def completion(text: str | None, finish: str, **choice: Any) -> Json:
     """A chat completion for an outcome that no server put in that form."""
     return {"choices": [{"message": {"content": text}, "finish_reason": finish, **choice}]}
+
+
+def dated(body: Json) -> Json:
+    """A reply with the day on which it came, which a paper has to report."""
+    return body | {"asked": datetime.now(UTC).date().isoformat()}
 
 
 class TransportError(Exception):

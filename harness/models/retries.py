@@ -20,7 +20,8 @@ _NOTE_EVERY = 10  # Seconds
 class Retries:
     """For one provider, whichever model is asked."""
 
-    def __init__(self, endpoint: Endpoint, attempts: int, progress: Progress) -> None:
+    def __init__(self, endpoint: Endpoint, attempts: int, progress: Progress, restricted: bool = False) -> None:
+        self._restricted = restricted
         self._endpoint, self._attempts, self._progress = endpoint, attempts, progress
         self._answers, self._noted = 0, -float("inf")
         self._stopped, self._reason = asyncio.Event(), ""
@@ -44,10 +45,11 @@ class Retries:
     async def _wait_or_raise(self, fault: FaultError, failures: int) -> None:
         name = self._endpoint.name
         key, address = variable(name, "API_KEY"), variable(name, "BASE_URL")
+        said = f"{fault.summary}." if self._restricted else fault  # A server's words may quote the document.
         if fault.kind == "quota":
-            self.stop(f"{fault} The quota is spent. Run again when there is more.")
+            self.stop(f"{said} The quota is spent. Run again when there is more.")
         elif fault.kind == "key":
-            self.stop(f"{fault} Check {key} and {address}.")
+            self.stop(f"{said} Check {key} and {address}.")
         elif fault.kind == "unreachable" and failures >= min(
             self._attempts, self._attempts if self._answers else _NEVER_ANSWERED
         ):

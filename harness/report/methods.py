@@ -134,6 +134,8 @@ def _statistics(result: Result) -> Iterator[str]:
             f"adjusted by Holm's method for {count(len(result.pairs), 'comparison')}; the intervals were not adjusted."
         )
     software = ", ".join(f"{name} {version}" for name, version in result.versions.items() if name != "metrics")
+    if days := sorted({day for system in result.systems.values() if system.usage for day in system.usage.dates}):
+        yield f"Requests were made {f'on {days[0]}' if len(days) == 1 else f'from {days[0]} to {days[-1]}'}."
     yield f"The run was scored on {result.created[:10]} with {software}."
 
 
@@ -150,7 +152,8 @@ def _interval(name: str, result: Result) -> str:
 def _bootstrap(result: Result) -> str:
     if result.intervals == "bootstrap":
         return f"seeded percentile bootstrap of {BOOTSTRAP_DRAWS:,} draws"
-    return "seeded Bayesian bootstrap of at least 1,000 draws, with a weak prior"
+    grouped = ", widened as Student's t is for the number of groups" * ("group" in result.dataset)
+    return f"seeded Bayesian bootstrap of at least 1,000 draws, with a weak prior{grouped}"
 
 
 def _pairs(values: Mapping[str, Any], between: str = "; ") -> str:

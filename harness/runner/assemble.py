@@ -26,12 +26,15 @@ def assemble(execution: Execution, outputs: Mapping[str, Sequence[Output]], noti
     marked = {name: key.mark(own) for name, own in outputs.items() if all(o.status != "failed" for o in own)}
     systems = {name: _system(execution, name, own, marked.get(name)) for name, own in outputs.items()}
     pairs = all_pairs(marked, card.metrics[0])
-    synthetic = [] if card.ranked else ["This card is for practice: its scores say nothing about real use."]
+    synthetic = [] if card.ranked else ["This card is a demonstration, and is never ranked."]
     return Result(
         card=card.name,
         version=card.version,
         description=card.description,
         question=card.question,
+        definitions=card.definitions,
+        gate=card.gate and card.gate.model_dump(mode="json"),
+        card_file=str(card.path),
         ranked=card.ranked,
         restricted=card.restricted,
         dataset=card.dataset.model_dump(mode="json", by_alias=True, exclude_none=True),

@@ -7,7 +7,7 @@ from harness.core.files import home
 from harness.core.progress import Progress
 from harness.data.dataset import Dataset
 from harness.models.chat import Chat
-from harness.models.ledger import UNASKED, dollars
+from harness.models.ledger import dollars
 from harness.models.messages import Request
 from harness.models.remote import RemoteTransport
 from harness.runner.execute import Execution
@@ -52,15 +52,10 @@ class CostedExecution(Execution):
             return
         for line in (expected.summary, *expected.notices):
             self._progress.note(line)
-        total = ledger.spent + expected.known_cost
-        if options.budget is not None:
-            if expected.known_cost > ledger.left(options.budget):
-                self._progress.note(f"The budget of {dollars(options.budget)} may run out first.")
-        elif total > ledger.accepted and expected.known_cost:
-            warning = f"This would cost about {dollars(total)}, which is over {dollars(UNASKED)}."
-            if not (options.confirm and options.confirm(f"{warning} Go on?")):
-                raise InputError(f"{warning} Nothing more was sent. Give a --budget, or a smaller --limit.")
-            ledger.accepted = total
+        if options.budget is None:
+            ledger.accept(expected.known_cost, options.confirm, "--limit")
+        elif expected.known_cost > ledger.left(options.budget):
+            self._progress.note(f"The budget of {dollars(options.budget)} may run out first.")
 
     def _run_job(self, job: Job) -> None:
         if self._options.batch and not self.chat.offline and isinstance(job, Predict):

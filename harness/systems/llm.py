@@ -122,7 +122,8 @@ class LLM(System):
         answer = Output(first.item.id, label=context.task.classes[0], score=0.5) if self.verifies else None
         self._request(first.item, answer, examples, form, 0, context)  # A prompt that cannot be rendered fails here.
         told = [context.question, dict(context.definitions), form.schema, self.criteria and dict(self.criteria.wording)]
-        return identity | {"prompt": self.template.hash, "instructions": digest(told)}
+        parts = [bundled_prompt(f"parts/{name}.md").hash for name in ("examples", "upstream")]
+        return identity | {"prompt": self.template.hash, "instructions": digest(told, form.description, parts)}
 
     def fit(
         self, train: Sequence[Labelled], validation: Sequence[Labelled], folder: Path, context: Context

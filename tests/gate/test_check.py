@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -206,15 +205,11 @@ def test_a_run_folder_is_a_baseline_that_costs_nothing(repo, check, cli, server,
 
 def test_a_run_folder_brings_its_own_gate(repo, check, cli, tmp_path):
     repo.start(30)
+    repo.llm_card(gate={"must_stay_right": ["d4"]})
     cli("run", "card.yaml", "--out", tmp_path / "base")
-    file = tmp_path / "base" / "result.json"
-    stored = json.loads(file.read_text())
-    file.write_text(json.dumps(stored | {"gate": {"must_stay_right": ["d4"]}}))
     repo.tell("miss study 4.")
     repo.llm_card(gate={"metrics": {"mcc": 0.9}})
     assert check(against=tmp_path / "base").rules["must_stay_right"]["verdict"] == "regression"
-    file.write_text(json.dumps({key: value for key, value in stored.items() if key != "gate"}))
-    assert "does not record" in check(against=tmp_path / "base").err
 
 
 @pytest.mark.parametrize(("prompt", "status", "difference"), [("P7", 1, -0.117), ("P11_4", 0, -0.002), ("P6", 0, None)])

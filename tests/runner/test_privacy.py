@@ -80,3 +80,9 @@ def test_a_key_with_a_line_break_is_refused_without_being_shown(project, monkeyp
     with pytest.raises(InputError, match="line break") as raised:
         project.run({"llm": LLM})
     assert KEY not in str(raised.value)
+
+
+def test_a_server_that_quotes_a_restricted_document_in_an_error_does_not_get_it_into_the_log(project, server, cli):
+    server.answer = lambda body: (403, {"error": {"message": str(body["messages"])}})
+    done = cli("run", project.card({"llm": {"kind": "llm", "model": "mock/x"}}, restricted=True))
+    assert (done.code, "403" in done.err, "Study" in done.err + done.out) == (3, True, False)
