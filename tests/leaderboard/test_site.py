@@ -32,7 +32,7 @@ def test_a_system_that_lacks_a_track_gets_no_overall_rank(site, page):
         for row in page.locator("#overview tbody tr").all()
         for cells in [row.locator("th, td").all_inner_texts()]
     }
-    assert rows == {"good": "1", "poor": "2", "similar": "none: lacks 1 of 2", "tfidf": "none: lacks 1 of 2"}
+    assert rows == {"good": "1", "poor": "2", "similar": "lacks 1", "tfidf": "lacks 1"}
 
 
 def test_a_track_page_sorts_plots_and_compares_by_keyboard(site, page):

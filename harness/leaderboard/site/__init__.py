@@ -44,7 +44,8 @@ def build_site(verification: Verification, out: Path) -> int:
     """Write the site, and return how many pages it has."""
     _clear(out)
     shown = [_Shown(track, rank_track(track)) for track in verification.tracks if track.record]
-    current = {one.track.shelf.track: one for one in shown if one.track.card and one.ranking.standings}
+    fullest_first = sorted(shown, key=lambda one: -len(one.ranking.standings))
+    current = {one.track.shelf.track: one for one in fullest_first if one.track.card and one.ranking.standings}
     _TRACK.copy_assets(out / "assets")
     for one in shown:
         _write_track(one, [other for other in shown if other.track.shelf.track == one.track.shelf.track], out)
