@@ -187,18 +187,19 @@ def require_same_data(baseline: Baseline, data: Dataset, against: str) -> None:
         hashes = baseline.data.test_hash, baseline.data.hash
         then = _fields(baseline.data)
         remedy = "Commit the change of data by itself, and check the rest against that commit."
-    if hashes[0] != data.test_hash:
-        what = "the test items, their labels, groups or folds"
-    elif hashes[1] != data.hash:
-        what = "the texts, or the training or validation items"
-    # The hashes leave out the further columns that a prompt or a system's `input` reads.
-    elif columns := {
+    # The hashes leave out the columns that only a system's `input` reads.
+    columns = {
         column
         for key, fields in then.items()
         for column, value in fields.items()
-        if now[key].get(column, value) != value
-    }:
+        if now.get(key, {}).get(column, value) != value and column not in data.settings.text
+    }
+    if hashes[0] != data.test_hash:
+        what = "the test items, their labels, groups or folds"
+    elif columns:
         what = f"the values of {', '.join(sorted(columns))}"
+    elif hashes[1] != data.hash:
+        what = "the texts, or the training or validation items"
     else:
         return
     raise InputError(f"The two sides have different data: {what} differ from those of {against}. {remedy}")

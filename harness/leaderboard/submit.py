@@ -16,6 +16,7 @@ from harness.leaderboard import tracks
 from harness.leaderboard.board import ENTRY, OUTPUTS, RELEASES, TRACK, Shelf
 from harness.leaderboard.entries import Submission, make_entry
 from harness.leaderboard.records import Entry, TrackRecord
+from harness.leaderboard.stored import STORED
 from harness.metrics.base import VERSION
 from harness.runner.folder import RESULT, RunFolder
 from harness.runner.scoring import Key
@@ -51,7 +52,7 @@ def _prepare(run: RunFolder, board: Path, submission: Submission, files: dict[Pa
     for system in submission.systems:
         if system not in result.systems:
             raise InputError(f"--system: the run has no system '{system}'. {suggest(system, result.systems)}")
-    chosen = list(submission.systems or result.systems)
+    chosen = [name for name in submission.systems or result.systems if result.systems[name].kind != STORED]
     if submission.name and len(chosen) > 1:
         raise InputError("--name is for one entry. Choose its system with --system.")
 

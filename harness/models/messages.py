@@ -120,7 +120,7 @@ def completion(text: str | None, finish: str, **choice: Any) -> Json:
 
 def dated(body: Json) -> Json:
     """A reply with the day on which it came, which a paper has to report."""
-    return body | {"asked": datetime.now(UTC).date().isoformat()}
+    return body | {"day": datetime.now(UTC).date().isoformat()}
 
 
 class TransportError(Exception):

@@ -55,7 +55,7 @@ class Context:
             usage.output_tokens += written
             if cached := reply.prompt_cache[0]:
                 usage.cached_input_tokens += cached
-            if (day := reply.body.get("asked")) and day not in usage.dates:
+            if (day := reply.body.get("day")) and day not in usage.dates:
                 usage.dates = sorted([*usage.dates, day])
             if reply.omitted:
                 usage.omitted = sorted({*usage.omitted, *reply.omitted})

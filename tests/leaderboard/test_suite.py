@@ -27,6 +27,7 @@ def test_a_suite_places_a_model_beside_the_entries_without_running_the_encoder(b
     assert [row["name"] for row in done.json["tracks"]["fresh"]["standings"]] == ["classifier-new", "tfidf"]
 
     added = board.cli("leaderboard", "submit", "placed")
+    assert added.code == 0, added.err
     assert [line.split("leaderboard/")[1] for line in added.out.splitlines() if line.startswith("Added")] == [
         "fresh/v1/tfidf",
         "fresh/v1/classifier-new",

@@ -30,6 +30,7 @@ def published(project, labels, **more):
 def test_a_classifier_asks_for_a_structured_reply_and_is_scored(project, server):
     result = project.run({"llm": LLM}).systems["llm"]
     assert (result.metrics["mcc"].value, result.usage.requests, result.usage.input_tokens) == (1, 10, 1000)
+    assert len(result.usage.dates) == 1
     request = server.requests[0]
     assert (request["model"], request["temperature"]) == ("small", 0)
     assert request["response_format"]["json_schema"]["schema"]["properties"] == {"label": {"type": "boolean"}}
