@@ -1,7 +1,6 @@
 """CSV and TSV files, as spreadsheets and databases save them."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from harness.data.table import Table, check_size, repeated_name, tidy
 
 _SAMPLE = 50  # Rows that decide the separator and the header.
 _QUOTED = re.compile(r'"([^"]|"")*+"\s*')
+_LINE = re.compile(r"[^\r\n]+(?:\r\n|\r|\n)?|\r\n|\r|\n")
 _NUMBER = re.compile(r"[+-]?[\d.,]+")
 
 Record = tuple[int, list[str]]
@@ -24,9 +24,8 @@ Record = tuple[int, list[str]]
 def read_delimited(path: Path, name: str) -> Table:
     text = read_text(path)
     csv.field_size_limit(limits.MAX_CELL)
-    stream = io.StringIO(text, newline="")
-    separator = max("\t,;|", key=lambda candidate: _regularity(stream, candidate))
-    records = list(_records(stream, separator, name, quoted=not _is_plain_tabs(text, separator)))
+    separator = max("\t,;|", key=lambda candidate: _regularity(text, candidate))
+    records = list(_records(text, separator, name, quoted=not _is_plain_tabs(text, separator)))
     if not records:
         raise InputError.at(name, None, "is empty. It needs a header row and at least one row of data.")
 
@@ -52,12 +51,10 @@ def read_delimited(path: Path, name: str) -> Table:
     return table
 
 
-def _records(
-    stream: io.StringIO, separator: str, name: str, strict: bool = True, quoted: bool = True
-) -> Iterator[Record]:
-    stream.seek(0)
+def _records(text: str, separator: str, name: str, strict: bool = True, quoted: bool = True) -> Iterator[Record]:
+    lines = (match[0] for match in _LINE.finditer(text))  # A StringIO would hold four bytes for every character.
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader, line = csv.reader(stream, delimiter=separator, strict=strict, skipinitialspace=True, quoting=quoting), 1
+    reader, line = csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=True, quoting=quoting), 1
     try:
         for cells in reader:
             if any(cells := [tidy(cell) for cell in cells]):
@@ -95,9 +92,9 @@ def _merged_rows(name: str, records: list[Record], separator: str) -> list[str]:
     return []
 
 
-def _regularity(stream: io.StringIO, separator: str) -> tuple[float, int]:
+def _regularity(text: str, separator: str) -> tuple[float, int]:
     """The share of the first rows that the separator cuts into one same number of cells, and that number."""
-    widths = Counter(len(cells) for _, cells in islice(_records(stream, separator, "", strict=False), _SAMPLE))
+    widths = Counter(len(cells) for _, cells in islice(_records(text, separator, "", strict=False), _SAMPLE))
     return max(((rows / widths.total(), width) for width, rows in widths.items() if width > 1), default=(0, 0))
 
 

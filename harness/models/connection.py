@@ -17,6 +17,7 @@ MAX_BATCH_FILE = 1 << 30
 class Answer(NamedTuple):
     status: int
     headers: Mapping[str, str]
+    """By name in lower case."""
     text: str
 
 
@@ -31,9 +32,11 @@ class Connection:
         import openai
 
         host, send = self._endpoint.host, getattr(self._connect(), method)
+        address = self._endpoint.address
+        url = path if "?" in address else address + path  # A whole address spares the client from parsing it twice.
         try:
             async with asyncio.timeout(self._timeout):
-                response = await send(path, cast_to=httpx2.Response, **arguments)
+                response = await send(url, cast_to=httpx2.Response, **arguments)
         except openai.APIStatusError as error:
             response = error.response
         except TimeoutError:
@@ -42,7 +45,7 @@ class Connection:
             raise self._no_answer(error) from None
         text = response.extensions.pop("body").decode(errors="replace")
         text = self._endpoint.without_secrets(text, 12 if response.is_success else 5)
-        return Answer(response.status_code, response.headers, text)
+        return Answer(response.status_code, dict(response.headers.items()), text)
 
     def text_of(self, answer: Answer) -> str:
         if answer.status // 100 != 2:
