@@ -1,10 +1,16 @@
 """The JSON Schema of a card, for editors."""
 
+import ast
+import inspect
+import textwrap
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
 from harness.card.model import Card
+from harness.core.settings import Settings
 from harness.metrics import METRICS
 from harness.systems import KINDS
 
@@ -14,6 +20,8 @@ def card_schema() -> dict[str, Any]:
     kinds = {name: KINDS.load(name) for name in KINDS.names()}
     _, found = models_json_schema([(model, "validation") for model in (Card, *kinds.values())])
     definitions = found["$defs"]
+    for model in _subclasses(Settings):
+        _describe(model, definitions.get(model.__name__, {}).get("properties", {}))
     card = definitions.pop("Card")
     for definition in definitions.values():
         definition.pop("required", None)
@@ -44,3 +52,18 @@ def card_schema() -> dict[str, Any]:
 def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
     shown: dict[str, Any] = {key: schema[key] for key in ("description", "default") if key in schema}
     return {"anyOf": [schema, {"type": "null"}], **shown}
+
+
+def _subclasses(model: type[Settings]) -> list[type[Settings]]:
+    return [found for child in model.__subclasses__() for found in (child, *_subclasses(child))]
+
+
+def _describe(model: type[Settings], properties: dict[str, Any]) -> None:
+    """Each key gets its field's docstring. pydantic can do this, but at import, which would slow every command."""
+    for owner in model.__mro__ if properties else ():
+        with suppress(OSError, TypeError):  # It has no source.
+            tree = ast.parse(textwrap.dedent(inspect.getsource(owner))).body[0] if issubclass(owner, Settings) else None
+            for statement, after in pairwise(getattr(tree, "body", [])):
+                match statement, after:
+                    case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                        properties.get(name, {}).setdefault("description", text)

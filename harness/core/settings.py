@@ -41,9 +41,7 @@ _PLAIN = {
 class Settings(BaseModel):
     """A section of a card. Unknown keys are errors that name the nearest valid key."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="wrap")
     @classmethod

@@ -94,6 +94,7 @@ class Connection:
             headers |= {"Authorization": f"Bearer {key}", "Accept-Encoding": "identity"}
             if endpoint.provider.key_header:
                 headers[endpoint.provider.key_header] = key
+            plain = endpoint.loopback and endpoint.address.startswith("http://")  # No certificates need loading.
             self._client = openai.AsyncOpenAI(
                 base_url=endpoint.address,
                 api_key=key,
@@ -102,7 +103,10 @@ class Connection:
                 default_headers=headers,
                 # Text for a server on this machine must not leave by way of HTTP_PROXY.
                 http_client=openai.DefaultAioHttpClient(
-                    follow_redirects=False, trust_env=not endpoint.loopback, event_hooks={"response": [self._bound]}
+                    follow_redirects=False,
+                    verify=not plain,
+                    trust_env=not endpoint.loopback,
+                    event_hooks={"response": [self._bound]},
                 ),
             )
         return self._client

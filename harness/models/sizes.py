@@ -8,7 +8,6 @@ from harness.models.messages import Request
 
 _THINKING = {"none": 0, "minimal": 100, "low": 500, "medium": 1500, "high": 4000, "xhigh": 8000, "max": 16000}
 _THINKS_UNASKED = re.compile(r"gpt-[5-9]|/o\d|gpt-oss|gemini-(2\.5|[3-9])|claude-[a-z]+-[5-9]|deepseek-r|qwen3", re.I)
-_WORD = re.compile(r"[^\W_]+")
 _FRAMING = 16  # Tokens around each message.
 
 
@@ -42,4 +41,4 @@ def was_cut(request: Request, read: int) -> bool:
     """Whether a server that counted `read` tokens cannot have read all of the prompt. A word is at least one token."""
     sent = " ".join(message["content"] for message in request.messages)
     least = (read + 100) / 0.9
-    return read > 0 and len(sent) > 2 * least and len(_WORD.findall(sent)) > least
+    return read > 0 and len(sent) > 2 * least and len(sent.split()) > least

@@ -90,7 +90,11 @@ def test_data_show_prints_what_was_read(cli, project):
 def test_list_and_schema(cli):
     assert {"demo", "rigour", "study-type", "rct-detection"} <= set(cli("list", "--json").json["cards"])
     assert "synthetic" in cli("list").out
-    assert "repeats" in cli("schema").json["$defs"]["LLM"]["properties"]
+    settings = cli("schema").json["$defs"]["LLM"]["properties"]
+    assert (
+        "Default: 0" in settings["temperature"]["description"],
+        "--system" in settings["optional"]["description"],
+    ) == (True, True)
 
 
 def test_a_narrow_terminal_cuts_no_number(project):
