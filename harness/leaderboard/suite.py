@@ -123,6 +123,8 @@ def place(leg: Leg, result: Result) -> Placement:
             name = name_of(result, system, written)
             name += f" ({NEW})" * (name in marked)
             marked[name] = run.marked(system)
+            if (primary := own.metrics[result.metrics[0]]).value is None:
+                notes.append(f"{system} has no rank, because {result.metrics[0]} is {primary.note}")
             rows.append(
                 Standing(name=name, model=own.settings.get("model"), origin=NEW, cost=cost_of(own), metrics=own.metrics)
             )
