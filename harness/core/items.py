@@ -11,6 +11,8 @@ from harness.core.labels import NEGATIVE, POSITIVE, Task
 Split = Literal["train", "validation", "test"]
 Status = Literal["ok", "refused", "unparsable", "cut-off", "too-long", "failed"]
 """Every status but "ok" and "failed" is the system's doing and counts as wrong. "failed" is never scored."""
+Shape = Literal["label", "fields", "text", "attributions"]
+"""What a system's outputs hold, and so which metrics apply to it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +32,13 @@ class Item:
 class Labelled:
     item: Item
     gold: str
+    """Its class; empty in a dataset without labels."""
     group: str | None = None
     slices: Mapping[str, str] = field(default_factory=dict)
+    extract: Mapping[str, str] = field(default_factory=dict)
+    """The gold text of each field to extract; empty where the document does not state it."""
+    weight: float = 1
+    """How many items it stands for: the inverse of its chance of having been reviewed."""
 
 
 @dataclass(slots=True)
@@ -45,6 +52,16 @@ class Output:
     """In a binary task, the probability of the positive class."""
     scores: dict[str, float] | None = None
     """In any other task, the probability of each class."""
+    fields: dict[str, str] | None = None
+    """From an extractor: the text of each field; empty where it found none."""
+    text: str | None = None
+    """From a system that writes, such as an explanation."""
+    attributions: list[float] | None = None
+    """From an explainer: one for each token that the encoder read, special tokens aside. `label` is their class."""
+    tokens: list[str] | None = None
+    """Those tokens. They are document text, so the leaderboard leaves them out."""
+    measures: dict[str, Any] = field(default_factory=dict)
+    """What metrics need from a model, such as a judge's ratings, by the name of the measure."""
     repeat: int = 0
     fold: int | None = None
     reason: str | None = None

@@ -42,6 +42,8 @@ class Task:
     """The data's labels that count as "true"; empty unless the task is binary."""
     spellings: Mapping[str, str] = field(default_factory=dict)
     """The class for each `label_key` that names one."""
+    fields: tuple[str, ...] = ()
+    """The fields to extract. A task that only extracts has no classes."""
 
     @property
     def binary(self) -> bool:

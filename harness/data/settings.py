@@ -76,7 +76,9 @@ class DatasetSettings(Settings):
     """The column that identifies an item. Default: its row number, from 1."""
     text: Texts
     """The columns that systems read, joined by a blank line."""
-    label: Text
+    label: Text | None = None
+    extract: dict[Text, Text] = {}
+    """For extraction: each field's name, and the column that holds its gold text. A blank cell means not stated."""
     positive: Labels | None = None
     """The labels that count as positive. This makes the task binary; without it every label is a class."""
     classes: Labels | None = None
@@ -100,12 +102,14 @@ class DatasetSettings(Settings):
             raise ValueError("`split` divides a `source`, and cannot go with `splits` or `folds`.")
         if self.folds and self.splits and (self.splits.train or self.splits.validation):
             raise ValueError("`folds` needs a dataset with only a test split. Remove train and validation, or folds.")
-        if any(self.is_label(column) for column in (*self.text, *self.fields)):
-            raise ValueError(f"'{self.label}' is the label, so systems cannot read it. Remove it from text and fields.")
+        for column in filter(self.is_label, (*self.text, *self.fields)):
+            raise ValueError(f"'{column}' is the label, so systems cannot read it. Remove it from text and fields.")
         return self
 
     def is_label(self, column: str) -> bool:
-        return column.strip().casefold() == self.label.strip().casefold()
+        """Whether a column holds gold answers."""
+        gold = (name.strip().casefold() for name in (self.label, *self.extract.values()) if name)
+        return column.strip().casefold() in gold
 
     @property
     def trainable(self) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from harness.core.registry import Registry
+from harness.metrics import extraction, faithfulness
 from harness.metrics.base import Metric
 
 METRICS = Registry(
@@ -21,6 +22,8 @@ METRICS = Registry(
         "auroc": "harness.metrics.scores:AUROC",
         "average-precision": "harness.metrics.scores:AVERAGE_PRECISION",
         "brier": "harness.metrics.scores:BRIER",
+        **extraction.METRICS,
+        **faithfulness.METRICS,
     },
 )
 

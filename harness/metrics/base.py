@@ -8,6 +8,7 @@ from math import isfinite
 import numpy as np
 
 from harness.core.errors import suggest
+from harness.core.items import Shape
 from harness.core.labels import label_key
 from harness.core.result import Difference, Estimate, Method
 from harness.stats.answers import Answers, Floats
@@ -23,6 +24,11 @@ NO_SCORES = "unavailable without scores."
 class Metric(ABC):
     name: str = ""
     of_class: str | None = None
+    """The class, or for a metric of fields the field, that follows the slash in its name."""
+    reads: Shape = "label"
+    """It applies to the systems that give this."""
+    measure: str | None = None
+    """The measure that it needs in each output's `measures`."""
     higher_is_better: bool = True
     needs_scores: bool = False
     binary_only: bool = False

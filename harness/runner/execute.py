@@ -38,7 +38,9 @@ class Execution:
             label if data.task.binary else data.task.match(label) or label: text
             for label, text in card.definitions.items()
         }
-        self.readers = {name: partial(one.text_of, columns=card.dataset.text) for name, one in card.systems.items()}
+        self.readers = {
+            name: partial(one.text_of, columns=card.dataset.text, cache=cache) for name, one in card.systems.items()
+        }
         self.contexts = {
             name: Context(name, data.task, card.question, definitions, self.readers, cache, chat, progress)
             for name in plan.tests

@@ -1,6 +1,7 @@
 """System kinds by name. Each is one file, holding its settings and its behaviour."""
 
 from harness.core.registry import Registry
+from harness.systems import explainers, extraction
 
 KINDS = Registry(
     "kind",
@@ -12,5 +13,8 @@ KINDS = Registry(
         "imported": "harness.systems.imported:Imported",
         "ensemble": "harness.systems.ensemble:Ensemble",
         "entailment": "harness.systems.entailment:Entailment",
+        "similarity": "harness.measures.similarity:Similarity",
+        **extraction.KINDS,
+        **explainers.KINDS,
     },
 )

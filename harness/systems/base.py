@@ -8,14 +8,16 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, ValidationInfo
 
+from harness.core.cache import Cache
 from harness.core.errors import Problem, suggest
-from harness.core.items import Item, Labelled, Output, Split
+from harness.core.items import Item, Labelled, Output, Shape, Split
 from harness.core.settings import Settings, Texts
 from harness.data.dataset import Dataset
 from harness.data.rows import join_text
 from harness.data.settings import DatasetSettings
 from harness.data.sources import Sources
 from harness.systems.context import Context
+from harness.systems.distil import Distil
 from harness.systems.sections import Sections
 from harness.systems.threshold import ThresholdSetting
 
@@ -46,6 +48,7 @@ class Artefact:
 class System(Settings, ABC):
     VERSION: ClassVar[int] = 1
     """Raise it when a change to the code changes the outputs, so that the cache is not reused."""
+    GIVES: ClassVar[Shape] = "label"
     AFTERWARDS: ClassVar[set[str]] = {"optional", "description", "threshold", "combine", "too_long"}
     """Settings that change nothing that `fit` or `predict` stores."""
 
@@ -57,6 +60,8 @@ class System(Settings, ABC):
     """The columns to read in place of dataset.text."""
     sections: Sections | None = None
     """Read only these sections of the text."""
+    distil: Distil | None = None
+    """Read the text's keywords, or a control for them, in its place."""
     threshold: ThresholdSetting | None = None
     """The score from which an item is positive: a number, or a rule to fit on validation. Default: its own label."""
     combine: Literal["mean", "vote"] = "mean"
@@ -90,10 +95,11 @@ class System(Settings, ABC):
         """Why it is skipped, if the card leaves something for the user to give."""
         return None
 
-    def text_of(self, item: Item, columns: Sequence[str]) -> str:
+    def text_of(self, item: Item, columns: Sequence[str], cache: Cache | None = None) -> str:
         """What it reads of an item, given the dataset's text columns."""
         text = join_text(item.fields, self.input or columns)
-        return self.sections.cut(text) if self.sections else text
+        text = self.sections.cut(text) if self.sections else text
+        return self.distil.apply(text, cache) if self.distil else text
 
     def sources(self) -> Iterator[tuple[Split, Sources]]:
         """Files of its own, for `data fetch`."""
@@ -101,6 +107,13 @@ class System(Settings, ABC):
 
     def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
         """Mistakes that show beside the rest of the card, with keys relative to the system."""
+        if self.GIVES == "label" and not dataset.label:
+            yield Problem("this system gives labels, and the dataset has none. Set dataset.label.", key=("kind",))
+        if self.GIVES == "fields" and not dataset.extract:
+            yield Problem("there is nothing to extract. Map fields to columns in dataset.extract.", key=("kind",))
+        if self.GIVES != "label" and (self.threshold or self.combine == "vote"):
+            message = f"this applies to labels, and the system gives {self.GIVES}. Remove it."
+            yield Problem(message, key=("threshold" if self.threshold else "combine",))
         if self.trains and not dataset.trainable:
             remedy = "Add dataset.splits.train, or dataset.folds."
             yield Problem(f"this system learns from a training split, and the dataset has only a test split. {remedy}")
@@ -109,8 +122,8 @@ class System(Settings, ABC):
             yield Problem(f"a threshold is never fitted on test items. {remedy}", key=("threshold",))
         if self.threshold and not dataset.positive:
             yield Problem("a threshold needs a binary task. Set dataset.positive, or remove it.", key=("threshold",))
-        if any(map(dataset.is_label, self.input or [])):
-            yield Problem(f"'{dataset.label}' is the label, so systems cannot read it. Remove it.", key=("input",))
+        for column in filter(dataset.is_label, self.input or []):
+            yield Problem(f"'{column}' is the label, so systems cannot read it. Remove it.", key=("input",))
 
     def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
         """Raise InputError now, before any training or request, for whatever would stop it from answering on `splits`.

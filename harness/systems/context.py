@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness.core.cache import Cache
 from harness.core.files import digest
@@ -14,11 +14,21 @@ from harness.models.chat import Chat
 from harness.models.messages import Reply, Request
 from harness.systems.conformance import breaks
 
+if TYPE_CHECKING:
+    from harness.systems.base import Artefact, System
+
 _CHUNK = 64  # Texts computed between saves and progress reports.
 
 
 class NotCachedError(Exception):
     """A rehearsal has come to work that it must not do."""
+
+
+@dataclass(frozen=True)
+class Peer:
+    system: "System"
+    artefact: "Artefact"
+    """Empty before it has been fitted, as during `preflight`."""
 
 
 @dataclass
@@ -32,6 +42,8 @@ class Context:
     cache: Cache
     chat: Chat
     progress: Progress
+    peer: Callable[[str], "Peer"] | None = None
+    """Another system of the card, fitted as it is for the current job. That job must have it upstream."""
     memo: dict[str, Any] = field(default_factory=dict)
     """The system's own, for the whole run."""
     scratch: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,15 @@
+"""Measures by name: what a metric needs from a model, taken once for each output and stored with it."""
+
+from harness.core.registry import Registry
+
+MEASURES = Registry(
+    "measure",
+    "harness.measures",
+    {
+        "bertscore": "harness.measures.bertscore:BERTScore",
+        "judge": "harness.measures.judge:Judge",
+        "rubric": "harness.measures.rubric:Rubric",
+        "masking": "harness.measures.masking:Masking",
+        "agreement": "harness.measures.agreement:Agreement",
+    },
+)

@@ -1,0 +1,3 @@
+"""Metrics of extracted fields and written text."""
+
+METRICS: dict[str, str] = {}

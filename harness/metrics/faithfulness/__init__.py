@@ -1,0 +1,3 @@
+"""Metrics of attributions."""
+
+METRICS: dict[str, str] = {}

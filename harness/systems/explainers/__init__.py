@@ -1,0 +1,3 @@
+"""Systems whose outputs are attributions."""
+
+KINDS: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Systems whose outputs are fields or text."""
+
+KINDS: dict[str, str] = {}
