@@ -11,9 +11,27 @@ import torch
 
 from harness.models.device import Device, smaller
 from harness.models.loading import load_pretrained, moved
+from harness.models.packed import Inputs, Packed, covers
 
 Tokens = list[int]
-Forward = Callable[[Any, dict[str, Any]], torch.Tensor]
+
+
+class Stock:
+    """The model's own forward pass, for architectures that `Packed` does not cover."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def logits(self, inputs: Inputs) -> torch.Tensor:
+        logits: torch.Tensor = self._model(**inputs).logits
+        return logits
+
+    def summed_states(self, inputs: Inputs) -> torch.Tensor:
+        states: torch.Tensor = self._model(**inputs).last_hidden_state
+        return (states * inputs["attention_mask"][..., None]).sum(dim=1)
+
+
+Forward = Callable[[Packed | Stock, Inputs], torch.Tensor]
 
 
 class Encoder:
@@ -22,6 +40,7 @@ class Encoder:
         self.model, self.device = moved(model, device.name), device
         self.batch_tokens = device.batch_tokens
         """Halved whenever memory runs out."""
+        self._pass = Packed if covers(model) else Stock
         self._copies = {device.places[0]: self.model}
         positions = getattr(model.config, "max_position_embeddings", None) or max_tokens
         # RoBERTa and its relatives start counting positions after the padding index.
@@ -64,18 +83,18 @@ class Encoder:
     def precision(self, exact: bool = False) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.name, torch.bfloat16, enabled=self.device.precision == "bf16" and not exact)
 
+    def forward(self, inputs: Inputs) -> torch.Tensor:
+        """A classifier's logits for one batch, with gradients. `inputs_embeds` may stand for `input_ids`."""
+        return self._pass(self.model).logits(inputs)
+
     def logits(self, tokens: Sequence[Tokens], most: int | None = None, exact: bool = False) -> torch.Tensor:
         """A classifier's logits. `exact` computes them in fp32 whatever the device's precision."""
-        return self._map(lambda model, inputs: model(**inputs).logits, tokens, most, exact)
+        return self._map(lambda model, inputs: model.logits(inputs), tokens, most, exact)
 
     def embeddings(self, tokens: Sequence[Tokens]) -> torch.Tensor:
         """The mean of each text's last hidden states, at unit length."""
-
-        def pool(model: Any, inputs: dict[str, Any]) -> torch.Tensor:
-            summed = (model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(dim=1)
-            return torch.nn.functional.normalize(summed.float(), dim=-1)
-
-        return self._map(pool, tokens, None, exact=False)
+        summed = self._map(lambda model, inputs: model.summed_states(inputs), tokens, None, exact=False)
+        return torch.nn.functional.normalize(summed, dim=-1)
 
     def shrink(self, inputs: dict[str, Any], error: RuntimeError) -> None:
         """After these inputs ran out of memory, make batches half their size. Any other error is raised again."""
@@ -86,11 +105,12 @@ class Encoder:
         rows: dict[int, torch.Tensor] = {}
 
         def work(place: str, share: list[int]) -> None:
+            model = self._pass(self._copies[place])
             while share := [at for at in share if at not in rows]:
                 with torch.no_grad(), self.precision(exact):
                     for chosen, inputs in self.batches([tokens[at] for at in share], most):
                         try:
-                            found = forward(self._copies[place], {k: v.to(place) for k, v in inputs.items()})
+                            found = forward(model, {k: v.to(place) for k, v in inputs.items()})
                         except RuntimeError as error:
                             self.shrink(inputs, error)
                             break

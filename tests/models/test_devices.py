@@ -37,7 +37,7 @@ def with_room_for(encoder, rows, after=0):
         if len(passes) > after and passes[-1] > rows:
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
-    encoder.model.register_forward_pre_hook(check, with_kwargs=True)
+    encoder.model.bert.embeddings.register_forward_pre_hook(check, with_kwargs=True)
     return passes
 
 
@@ -74,7 +74,7 @@ def test_several_devices_share_inference_and_give_the_same_answers(load):
         together.wait()
         seen[id(module)] = len(inputs["input_ids"])
 
-    triple.model.register_forward_pre_hook(note, with_kwargs=True)
+    triple.model.bert.embeddings.register_forward_pre_hook(note, with_kwargs=True)
     assert torch.allclose(triple.logits(tokens), single.logits(tokens), atol=1e-4)
     assert sorted(seen.values()) == [13, 13, 14]
 

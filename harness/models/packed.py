@@ -1,0 +1,173 @@
+"""A faster forward pass through the modules of BERT and its close relatives, for inference and training alike.
+
+A CPU computes no padding, and a classifier's last layer is computed for the first token only.
+"""
+
+from collections.abc import Callable
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import dropout, linear, relu, scaled_dot_product_attention
+
+Inputs = dict[str, Tensor]
+"""What the stock pass takes, padded on the right. `inputs_embeds` may stand for `input_ids`."""
+
+
+class Layer(NamedTuple):
+    query: Any
+    key: Any
+    value: Any
+    attention_dropout: Any
+    mix: Any
+    mix_dropout: Any
+    mix_norm: Any
+    up: Any
+    activation: Any
+    down: Any
+    down_dropout: Any
+    down_norm: Any
+
+
+class Family(NamedTuple):
+    layers: str
+    parts: str
+    """Where a layer keeps each field of `Layer`; "-" for one that it lacks."""
+    head: Callable[[Any, Tensor], Any]
+    """A classifier's logits, from hidden states of one token each."""
+
+
+_BERT = """attention.self.query attention.self.key attention.self.value attention.self.dropout
+    attention.output.dense attention.output.dropout attention.output.LayerNorm
+    intermediate.dense intermediate.intermediate_act_fn output.dense output.dropout output.LayerNorm"""
+_DISTILBERT = """attention.q_lin attention.k_lin attention.v_lin attention.dropout attention.out_lin - sa_layer_norm
+    ffn.lin1 ffn.activation ffn.lin2 ffn.dropout output_layer_norm"""
+_ROBERTA = Family("encoder.layer", _BERT, lambda model, first: model.classifier(first))
+FAMILIES = {
+    "bert": Family("encoder.layer", _BERT, lambda m, first: m.classifier(m.dropout(m.bert.pooler(first)))),
+    "distilbert": Family(
+        "transformer.layer", _DISTILBERT, lambda m, first: m.classifier(m.dropout(relu(m.pre_classifier(first[:, 0]))))
+    ),
+    "roberta": _ROBERTA,
+    "xlm-roberta": _ROBERTA,
+}
+
+
+def covers(model: Any) -> bool:
+    return model.config.model_type in FAMILIES and not getattr(model.config, "is_decoder", False)
+
+
+class Block(NamedTuple):
+    """Neighbouring rows that attend in one call."""
+
+    rows: int
+    width: int
+    real: Tensor | None
+    """Which tokens are not padding, if there is any."""
+
+
+class Packed:
+    """It copies some weights, so make another when the model has changed. Gradients reach the model's own."""
+
+    def __init__(self, model: Any) -> None:
+        self._model, self._family = model, FAMILIES[model.config.model_type]
+        self._heads: int = model.config.num_attention_heads
+        self._layers = [
+            Layer(*(None if path == "-" else attrgetter(path)(layer) for path in self._family.parts.split()))
+            for layer in attrgetter(self._family.layers)(model.base_model)
+        ]
+        self._fused: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def logits(self, inputs: Inputs) -> Tensor:
+        states, blocks = self._through(inputs, len(self._layers) - 1)
+        logits: Tensor = self._family.head(self._model, self._first_token(states, blocks)[:, None])
+        return logits
+
+    def summed_states(self, inputs: Inputs) -> Tensor:
+        """The sum of each row's last hidden states."""
+        states, blocks = self._through(inputs, len(self._layers))
+        parts = zip(_unpacked(states.float(), blocks), blocks, strict=True)
+        return torch.cat([(part if at.real is None else part * at.real[..., None]).sum(dim=1) for part, at in parts])
+
+    def _through(self, inputs: Inputs, depth: int) -> tuple[Tensor, list[Block]]:
+        given = {"input_ids": None} | {name: value for name, value in inputs.items() if name != "attention_mask"}
+        states, blocks = _pack(self._model.base_model.embeddings(**given), inputs.get("attention_mask"))
+        for at, layer in enumerate(self._layers[:depth]):
+            parts = zip(_unpacked(linear(states, *self._query_key_value(at)), blocks), blocks, strict=True)
+            states = _after_attention(layer, states, _joined([self._attend(layer, *part) for part in parts]))
+        return states, blocks
+
+    def _query_key_value(self, at: int) -> tuple[Tensor, Tensor]:
+        if at not in self._fused:
+            three = self._layers[at][:3]
+            weight, bias = torch.cat([part.weight for part in three]), torch.cat([part.bias for part in three])
+            if torch.is_autocast_enabled(device := weight.device.type):  # It would cast them again for every batch.
+                weight = weight.to(torch.get_autocast_dtype(device))
+            self._fused[at] = weight, bias
+        return self._fused[at]
+
+    def _attend(self, layer: Layer, projected: Tensor, block: Block) -> Tensor:
+        query, key, value = (part.transpose(1, 2) for part in projected.unflatten(-1, (3, self._heads, -1)).unbind(2))
+        real = None if block.real is None else block.real[:, None, None]
+        attended = scaled_dot_product_attention(query, key, value, real, _rate(layer.attention_dropout))
+        return attended.transpose(1, 2).reshape(block.rows * block.width, -1)
+
+    def _first_token(self, states: Tensor, blocks: list[Block]) -> Tensor:
+        """The last layer, with no token's key or value computed: q·(Wx + b) is (qW)·x plus a constant, which softmax
+        ignores, and a weighted sum of Wx + b is W times the weighted sum of x, plus b times the sum of the weights."""
+        layer, parts, by_head = self._layers[-1], _unpacked(states, blocks), (self._heads, -1)
+        first = _joined([part[:, 0] for part in parts])
+        query = layer.query(first).unflatten(-1, by_head)
+        folded = torch.einsum("rhd,hdx->rhx", query * query.shape[-1] ** -0.5, layer.key.weight.unflatten(0, by_head))
+        sums, totals = [], []
+        for queries, part, block in zip(folded.split([block.rows for block in blocks]), parts, blocks, strict=True):
+            scores = (queries @ part.mT).float()
+            if block.real is not None:
+                scores = scores.masked_fill(~block.real[:, None], -torch.inf)
+            weights = _dropped(scores.softmax(dim=-1), layer.attention_dropout)
+            sums.append(weights @ part)
+            totals.append(weights.sum(dim=-1, keepdim=True))
+        attended = torch.einsum("rhx,hdx->rhd", _joined(sums), layer.value.weight.unflatten(0, by_head))
+        attended = attended + _joined(totals) * layer.value.bias.unflatten(0, by_head)
+        return _after_attention(layer, first, attended.flatten(1))
+
+
+def _pack(embedded: Tensor, mask: Tensor | None) -> tuple[Tensor, list[Block]]:
+    """The rows end to end. A GPU keeps its padding, which costs it less than a call for every length would."""
+    rows, width, _ = embedded.shape
+    if mask is None or bool(mask.all()):
+        return embedded.flatten(0, 1), [Block(rows, width, None)]
+    if _keeps_padding(embedded):
+        return embedded.flatten(0, 1), [Block(rows, width, mask.bool())]
+    lengths = groupby(mask.sum(dim=1).tolist())
+    return embedded[mask.bool()], [Block(len(list(alike)), length, None) for length, alike in lengths]
+
+
+def _keeps_padding(states: Tensor) -> bool:
+    return not states.is_cpu
+
+
+def _unpacked(states: Tensor, blocks: list[Block]) -> list[Tensor]:
+    parts = states.split([block.rows * block.width for block in blocks]) if len(blocks) > 1 else [states]
+    return [part.unflatten(0, (block.rows, block.width)) for part, block in zip(parts, blocks, strict=True)]
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return torch.cat(parts) if len(parts) > 1 else parts[0]
+
+
+def _after_attention(layer: Layer, states: Tensor, attended: Tensor) -> Tensor:
+    states = layer.mix_norm(states + _dropped(layer.mix(attended), layer.mix_dropout))
+    fed = layer.down(layer.activation(layer.up(states)))
+    normed: Tensor = layer.down_norm(states + _dropped(fed, layer.down_dropout))
+    return normed
+
+
+def _rate(module: Any) -> float:
+    return float(module.p) if module is not None and module.training else 0.0
+
+
+def _dropped(values: Tensor, module: Any) -> Tensor:
+    return dropout(values, rate) if (rate := _rate(module)) else values

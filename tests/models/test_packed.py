@@ -1,0 +1,94 @@
+import pytest
+import torch
+import transformers
+
+from harness.models import packed
+from harness.models.device import Device
+from harness.models.encoder import Encoder, Stock
+
+CLASSIFIER = "AutoModelForSequenceClassification"
+LENGTHS = [3, 40, 17, 17, 1, 40, 17, 9]
+
+
+@pytest.fixture(params=[False, True], ids=["packed", "padded as on a gpu"])
+def layout(request, monkeypatch):
+    monkeypatch.setattr(packed, "_keeps_padding", lambda states: request.param)
+
+
+@pytest.fixture
+def load(tmp_path, tiny_bert):
+    def load(kind, auto_class=CLASSIFIER, precision="fp32", layers=2, **settings):
+        tiny_bert(tmp_path / kind)  # For its tokenizer.
+        sizes = {"hidden_size": 32, "num_hidden_layers": layers, "num_attention_heads": 4, "num_labels": 3}
+        sizes["hidden_dim" if kind == "distilbert" else "intermediate_size"] = 48
+        config = transformers.AutoConfig.for_model(kind, vocab_size=50, pad_token_id=0, **sizes, **settings)
+        model = getattr(transformers, auto_class).from_config(config)
+        for parameter in model.parameters():  # Biases start at zero, which would hide a mistake in them.
+            parameter.data += 0.2 * torch.randn_like(parameter)
+        model.save_pretrained(tmp_path / kind)
+        return Encoder(auto_class, tmp_path / kind, Device("cpu", precision), 64)
+
+    return load
+
+
+def rows():
+    return [torch.randint(1, 50, (length,)).tolist() for length in LENGTHS]
+
+
+def one_by_one(encoder, tokens):
+    with torch.no_grad():
+        return [encoder.model(input_ids=torch.tensor([row])) for row in tokens]
+
+
+def stock_probabilities(encoder, tokens):
+    return torch.cat([output.logits for output in one_by_one(encoder, tokens)]).softmax(-1)
+
+
+@pytest.mark.parametrize("layers", [1, 2, 3])
+@pytest.mark.parametrize("kind", packed.FAMILIES)
+def test_the_fast_pass_gives_the_probabilities_of_the_stock_one(load, layout, kind, layers):
+    encoder, tokens = load(kind, layers=layers), rows()
+    expected = stock_probabilities(encoder, tokens)
+    encoder.model.forward = None
+    assert (encoder.logits(tokens).softmax(-1) - expected).abs().max() < 1e-5 < expected.std(dim=0).min() / 100
+
+
+@pytest.mark.parametrize("kind", [*packed.FAMILIES, "electra"])
+def test_embeddings_are_the_mean_of_the_stock_hidden_states(load, layout, kind):
+    encoder, tokens = load(kind, "AutoModel"), rows()
+    means = torch.cat([output.last_hidden_state.mean(dim=1) for output in one_by_one(encoder, tokens)])
+    assert torch.allclose(encoder.embeddings(tokens), means / means.norm(dim=-1, keepdim=True), atol=1e-5)
+
+
+@pytest.mark.parametrize(("kind", "settings"), [("electra", {}), ("bert", {"is_decoder": True})])
+def test_another_architecture_keeps_its_own_pass(load, kind, settings):
+    encoder, tokens = load(kind, **settings), rows()
+    assert torch.allclose(encoder.logits(tokens).softmax(-1), stock_probabilities(encoder, tokens), atol=1e-5)
+
+
+def test_bf16_stays_near_fp32_and_exact_is_fp32(load, layout):
+    encoder, tokens = load("bert", precision="bf16"), rows()
+    expected = stock_probabilities(encoder, tokens)
+    assert 1e-5 < (encoder.logits(tokens).softmax(-1) - expected).abs().max() < 0.02
+    assert torch.allclose(encoder.logits(tokens, exact=True).softmax(-1), expected, atol=1e-5)
+
+
+def test_changed_weights_are_used_at_once(load):
+    encoder, tokens = load("bert"), rows()
+    encoder.logits(tokens)
+    encoder.model.bert.encoder.layer[0].attention.self.value.weight.data *= -1
+    assert torch.allclose(encoder.logits(tokens).softmax(-1), stock_probabilities(encoder, tokens), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", packed.FAMILIES)
+def test_gradients_are_those_of_the_stock_pass(load, layout, kind):
+    encoder = load(kind)
+    ((_, inputs),) = encoder.batches(rows())
+    inputs["inputs_embeds"] = encoder.model.get_input_embeddings()(inputs.pop("input_ids")).detach().requires_grad_()
+    wanted = [inputs["inputs_embeds"], *encoder.model.parameters()]
+    ours, theirs = (
+        torch.autograd.grad(forward(inputs)[:, 0].sum(), wanted, materialize_grads=True)
+        for forward in (encoder.forward, Stock(encoder.model).logits)
+    )
+    assert ours[0].abs().max() > 0.01
+    assert all(torch.allclose(*pair, atol=1e-4) for pair in zip(ours, theirs, strict=True))
