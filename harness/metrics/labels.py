@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.metrics.base import Metric
 from harness.stats.answers import Answers, Floats
-from harness.stats.tally import Tally, f1, mcc, mean_defined
+from harness.stats.tally import Tally, f1, mcc, mean_defined, ratio
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +34,14 @@ class LabelMetric(Metric):
         return mean_defined(values)
 
 
+def _kappa(tally: Tally) -> Floats:
+    """Cohen's: (observed - chance agreement) / (1 - chance agreement), with both multiplied by n squared."""
+    chance = (tally.said * tally.true).sum(axis=0)
+    value = ratio(tally.hits.sum(axis=0) * tally.total - chance, tally.total**2 - chance)
+    return np.where((tally.true > 0).sum(axis=0) > 1, value, np.nan)
+
+
+KAPPA = LabelMetric(formula=_kappa, undefined="undefined: all test items have one label.")
 MCC = LabelMetric(formula=mcc, undefined="undefined: all test items have one label.")
 F1 = LabelMetric(formula=f1, macro=True)
 MACRO_F1 = LabelMetric(formula=f1, all_classes=True)

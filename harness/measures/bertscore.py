@@ -1,0 +1,46 @@
+"""BERTScore F1, through bert-score's own functions."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field
+
+from harness.core.errors import InputError, require
+from harness.measures.pairs import Pair, PairMeasure, Verdict
+from harness.systems.context import Context
+from harness.systems.model_name import HubModel, ModelName
+
+
+class BERTScore(PairMeasure):
+    model: HubModel = ModelName("sentence-transformers/all-MiniLM-L6-v2")
+    """A Hub name or a folder."""
+    layer: int | None = Field(None, ge=1)
+    """The layer whose vectors are compared. Default: bert-score's choice for the model, or else the last."""
+    max_tokens: int = Field(512, ge=3)
+    """A longer text is cut, and counted."""
+
+    def preflight(self, context: Context) -> dict[str, Any]:
+        require("torch", "torch", "transformers", "bert_score")
+        weights = self.model.weights(context.cache)
+        keys = ("num_hidden_layers", "n_layers", "n_layer", "encoder_layers", "num_layers")
+        layers = next((weights.config[key] for key in keys if key in weights.config), None)
+        if self.layer and layers and self.layer > layers:
+            raise InputError.under("layer", message=f"{self.model.written} has only {layers} layers. Name one of them.")
+        return {"revision": weights.revision}
+
+    def compare(self, pairs: Sequence[Pair], context: Context) -> list[Verdict]:
+        weights = self.model.weights(context.cache)
+        # The name is part of it, because it chooses the default layer.
+        identity = ("bertscore", self.VERSION, weights.revision, self.layer or self.model.written, self.max_tokens)
+
+        def compute(packed: list[str]) -> list[tuple[float, bool]]:
+            from harness.measures.token_matching import Matcher
+
+            if (key := repr(identity)) not in context.memo:
+                context.memo[key] = Matcher(weights.folder, self.model.written, self.layer, self.max_tokens)
+            return list(context.memo[key].f1([json.loads(pair) for pair in packed]))
+
+        packed = [json.dumps([pair.reference, pair.candidate]) for pair in pairs]
+        found = context.remembered(identity, packed, compute, chunk=max(1, len(packed)))
+        return [Verdict(score, flags=("bertscore-cut",) * cut) for score, cut in found]

@@ -1,0 +1,128 @@
+"""What LLM judges share: a pinned model, and texts that can pass neither for instructions nor for the reply."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, PlainValidator
+
+from harness.core.errors import Problem, suggest
+from harness.core.files import digest
+from harness.core.items import Status
+from harness.core.progress import printable
+from harness.data.settings import DatasetSettings
+from harness.measures.base import Measure
+from harness.models.chat import LOCAL
+from harness.models.messages import Json, Reply, Request
+from harness.systems.base import System
+from harness.systems.context import Context
+from harness.systems.llm import _find_chat_model
+from harness.systems.model_name import ModelName, as_written
+from harness.systems.prompt import Prompt, PromptFile, bundled_prompt
+from harness.systems.replies import UnreadableError, read_object
+
+ChatModel = Annotated[ModelName, PlainValidator(_find_chat_model, json_schema_input_type=str), as_written]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+_QUOTABLE = re.compile(r"\{[^{}]*\}|</\w+>[^{<]*$")  # What could be read as a reply: an object, or a tag and a number.
+_NOT_SIGNIFICANT = re.compile(r"[\s\\]+")
+
+
+class Judging(Measure):
+    NAME: ClassVar[str]
+    """Of the measure, and of its bundled prompt."""
+    SHOWN: ClassVar[dict[str, bool]]
+    """What its prompt may read as `fields.NAME`, and whether it must."""
+
+    model: ChatModel | None = None
+    """NAME/model, or hf/OWNER/NAME. --model never changes it."""
+    prompt: PromptFile | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+    """Default: 0, where the model accepts it."""
+    reasoning_effort: Effort | None = None
+    max_tokens: int | None = Field(None, ge=1)
+    """The longest reply, hidden reasoning included."""
+
+    @property
+    def asks(self) -> bool:
+        return True
+
+    @property
+    def not_ready(self) -> str | None:
+        return None if self.model else f"no model; give one with --set measures.{self.NAME}.model=NAME/model"
+
+    @property
+    def template(self) -> Prompt:
+        return self.prompt or bundled_prompt(f"{self.NAME}.md")
+
+    def problems(self, dataset: DatasetSettings, systems: Mapping[str, System]) -> Iterator[Problem]:
+        prompt, known = self.template, [f"fields.{name}" for name in self.SHOWN]
+        for name, line in prompt.uses.items():
+            if name not in ("fields", *known):
+                yield Problem(f"a judge's prompt has no '{name}'. {suggest(name, known)}", prompt.path, line)
+        for name, needed in self.SHOWN.items():
+            if needed and f"fields.{name}" not in prompt.uses:
+                yield Problem(f"never shows the {name}. Add {{{{ fields.{name} }}}}.", prompt.path)
+
+    def preflight(self, context: Context) -> dict[str, Any]:
+        identity = context.chat.transport(self.address).identity
+        self.request(dict.fromkeys(self.SHOWN, "An example."), {})  # A prompt that cannot be rendered fails here.
+        return {key: identity[key] for key in ("model", "revision") if key in identity} | {"prompt": self.template.hash}
+
+    @property
+    def address(self) -> str:
+        assert self.model
+        return f"{LOCAL}/{self.model.folder}" if self.model.folder else self.model.written
+
+    def number_among(self, values: Sequence[float], kind: str) -> Json:
+        """A rating's schema. Only a local model gets the list, since some servers allow nothing but text in one."""
+        return {"type": kind} | ({"enum": list(values)} if self.address.startswith(f"{LOCAL}/") else {})
+
+    def request(self, shown: Mapping[str, str], ratings: Json) -> Request:
+        messages = self.template.render({"fields": shown})
+        schema = {"type": "object", "properties": ratings, "required": list(ratings), "additionalProperties": False}
+        settings = self.model_dump(include={"temperature", "reasoning_effort", "max_tokens"}, exclude_none=True)
+        fixed = len(messages[0]["content"]) if messages[0] == self._blank(shown) else 0
+        defaults = {"temperature": 0.0} if self.temperature is None else {}
+        return Request(self.address, messages, schema, settings, defaults, fixed=fixed)
+
+    def _blank(self, shown: Mapping[str, str]) -> Mapping[str, str]:
+        return self.template.render({"fields": dict.fromkeys(shown, "-")})[0]
+
+
+def fenced(**texts: str) -> dict[str, str]:
+    """Each text, unchanged, between tags with a code that none of the texts holds. An empty one stays empty."""
+    everything = "\n".join(texts.values()).casefold()
+
+    def fence(name: str, text: str) -> str:
+        code = digest(name, text)[:4]
+        while f"-{code}" in everything:
+            code += digest(code, everything)[:4]
+        return f"<{name}-{code}>\n{text}\n</{name}-{code}>"
+
+    return {name: fence(name, text) if text else "" for name, text in texts.items()}
+
+
+def own_answer(reply: Reply, key: str, judged: Sequence[str]) -> dict[str, Any]:
+    """The reply's object that has the key, after taking out any that the judge only repeats from the judged texts."""
+    planted = _squeezed("\0".join(judged))
+    return read_object(_QUOTABLE.sub(lambda m: "" if _squeezed(m[0]) in planted else m[0], reply.text), key)
+
+
+def _squeezed(text: str) -> str:
+    return _NOT_SIGNIFICANT.sub("", text).casefold()
+
+
+def rating_in(value: Any, least: float, most: float) -> float:
+    """Numbers are read from replies as text."""
+    if isinstance(value, str) and re.fullmatch(r"\s*[0-9]*\.?[0-9]+\s*", value) and least <= float(value) <= most:
+        return float(value)
+    raise UnreadableError(f"the rating is not a number from {least} to {most}")
+
+
+def fault_in(reply: Reply) -> tuple[Status, str] | None:
+    """Why a reply holds no rating, if that shows before it is read. A judge that saw part of its prompt gives none."""
+    if reply.refusal:
+        return "refused", printable(str(reply.refusal))[:200]
+    if reply.finish == "too_long" or reply.prompt_cut:
+        return "too-long", "the prompt does not fit in the model's context"
+    return ("cut-off", "the reply reached its length limit") if reply.finish == "length" else None

@@ -1,0 +1,71 @@
+"""Measures that score an extracted text against its reference, field by field."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from harness.core.items import Status
+from harness.core.progress import Progress
+from harness.measures.base import Case, Measure
+from harness.models.messages import TransportError
+from harness.systems.base import System
+from harness.systems.context import Context
+
+_CHUNK = 512  # Pairs scored between progress reports.
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Neither text is empty."""
+
+    reference: str
+    candidate: str
+    field: str = ""
+    document: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What an evaluator made of a pair."""
+
+    score: float | None = None
+    status: Status = "ok"
+    reason: str | None = None
+    flags: tuple[str, ...] = ()
+    call: str | None = None
+
+
+class PairMeasure(Measure):
+    @abstractmethod
+    def compare(self, pairs: Sequence[Pair], context: Context) -> list[Verdict]:
+        """A verdict for each pair. It caches its own work."""
+
+    def verdicts(self, groups: Sequence[Sequence[Pair]], context: Context) -> list[list[Verdict]]:
+        """`compare` for the pairs of each item, once for each distinct pair, with progress by item."""
+        quiet, found = replace(context, progress=Progress(quiet=True)), {}
+        waiting: dict[Pair, None] = {}
+        reported = 0
+        for at, group in enumerate(groups, 1):
+            waiting |= {pair: None for pair in group if pair not in found}
+            if len(waiting) >= _CHUNK or at == len(groups):
+                found |= dict(zip(waiting, self.compare(list(waiting), quiet), strict=True))
+                context.progress.advance(at - reported)
+                waiting, reported = {}, at
+        return [[found[pair] for pair in group] for group in groups]
+
+    def measure(self, system: System, cases: Sequence[Case], context: Context) -> list[Any]:
+        groups = [_pairs_of(case) for case in cases]
+        values: list[Any] = []
+        for case, group, verdicts in zip(cases, groups, self.verdicts(groups, context), strict=True):
+            failed = [verdict.reason for verdict in verdicts if verdict.status == "failed"]
+            scores = {pair.field: verdict.score for pair, verdict in zip(group, verdicts, strict=True)}
+            values.append(TransportError(failed[0]) if failed else scores)
+            case.output.flags = sorted({*case.output.flags, *(flag for one in verdicts for flag in one.flags)})
+        return values
+
+
+def _pairs_of(case: Case) -> list[Pair]:
+    found = case.output.fields or {}
+    texts = ((name, gold.strip(), found.get(name, "").strip()) for name, gold in case.example.extract.items())
+    return [Pair(gold, said, name, case.example.item.text) for name, gold, said in texts if gold and said]
