@@ -1,21 +1,29 @@
-"""Thresholds on a system's scores, fixed or fitted on validation items."""
+"""Thresholds on a system's scores, fixed or fitted on validation items, and what can honestly be said of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from math import ceil
+from math import ceil, floor, log
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
+from harness.core.errors import InputError, count
+from harness.core.items import Labelled, Output
+from harness.core.labels import POSITIVE
 from harness.core.settings import Settings
 from harness.stats.tally import Tally, f1, mcc
+
+CONFIDENCE = 0.95
+"""Of the lower bound on sensitivity, where the card asks for no other."""
 
 
 class Threshold(Settings):
     at: float | None = Field(None, ge=0, le=1)
     sensitivity: float | None = Field(None, gt=0, le=1)
     """The highest threshold that finds this share of the validation positives."""
+    confidence: float | None = Field(None, ge=0.5, lt=1)
+    """With `sensitivity`: lower the threshold until it meets that target on new items with this confidence."""
     specificity: float | None = Field(None, gt=0, le=1)
     """The lowest threshold that clears this share of the validation negatives."""
     maximise: Literal["mcc", "f1", "accuracy"] | None = None
@@ -26,10 +34,60 @@ class Threshold(Settings):
     def _has_one_rule(self) -> Self:
         if sum(rule is not None for rule in (self.at, self.sensitivity, self.specificity, self.maximise)) != 1:
             raise ValueError("give a number, or exactly one of sensitivity, specificity and maximise.")
+        if self.confidence and not self.sensitivity:
+            raise ValueError("`confidence` is how surely a `sensitivity` is met. Add that, or remove this.")
+        if self.confidence and self.sensitivity == 1:
+            raise ValueError("no number of positives can show a sensitivity of 1. Ask for less, such as 0.99.")
         return self
 
-    def fit(self, scores: Sequence[float], positive: Sequence[bool]) -> float:
-        """A threshold midway between two neighbouring scores. Both classes must be present."""
+    def check(self, validation: Sequence[Labelled]) -> None:
+        """Raise InputError if these items are too few for the confidence asked for, whatever their scores."""
+        if self.sensitivity and self.confidence:
+            have, enough = independent_positives(validation), positives_needed(self.sensitivity, self.confidence)
+            if have < enough:
+                most = rounded_down(lower_bound(have, have, self.confidence))
+                message = (
+                    f"a sensitivity of {self.sensitivity} with {self.confidence * 100:g}% confidence takes {enough:,} "
+                    f"or more validation positives, and there are {have:,}{_grouped(validation)}. "
+                    f"{'Raise `items`' if self.items == len(validation) else 'Label more'}, "
+                    f"ask for {most} at most, or remove `confidence`."
+                )
+                raise InputError.under("threshold", message=message)
+
+    def tune(self, outputs: Sequence[Output], validation: Sequence[Labelled]) -> float:
+        """The threshold for a system's scored outputs on the validation items."""
+        self.check(validation)
+        positive = {example.item.id: example.gold == POSITIVE for example in validation}
+        readable = [output for output in outputs if output.status == "ok"]
+        scores, labels = [output.score or 0 for output in readable], [positive[output.item] for output in readable]
+        if len(set(labels)) < 2:
+            message = "no validation item of one class got a readable answer, so there is nothing to fit it to."
+            raise InputError.under("threshold", message=message)
+        if not self.confidence:
+            return self.fit(scores, labels)
+        total = sum(positive[output.item] for output in outputs)
+        needed = ceil(self._share(independent_positives(validation)) * total)
+        if needed > sum(labels):
+            message = (
+                f"{total - sum(labels):,} of the {total:,} answers on validation positives are unreadable, and this "
+                f"confidence allows {total - needed:,} to be missed. Lower `sensitivity`, or remove `confidence`."
+            )
+            raise InputError.under("threshold", message=message)
+        return self.fit(scores, labels, needed)
+
+    def _share(self, positives: int) -> Fraction:
+        """The share of this many positives that the threshold must find."""
+        assert self.sensitivity
+        if not self.confidence:
+            return Fraction(str(self.sensitivity))
+        bounds = ((found, lower_bound(found, positives, self.confidence)) for found in range(1, positives))
+        return Fraction(next((found for found, low in bounds if low >= self.sensitivity), positives), positives)
+
+    def fit(self, scores: Sequence[float], positive: Sequence[bool], needed: int | None = None) -> float:
+        """A threshold midway between two neighbouring scores. Both classes must be present.
+
+        `needed` is how many positives to find, if these are not all of them or are not independent.
+        """
         values, place = np.unique(scores, return_inverse=True)
         is_positive = np.asarray(positive, dtype=float)
         # Candidate i calls an item positive from values[i] up; the last calls none positive.
@@ -38,7 +96,7 @@ class Threshold(Settings):
         )
         fn, tn = tp[0] - tp, fp[0] - fp
         if self.sensitivity:
-            chosen = np.flatnonzero(tp >= ceil(Fraction(str(self.sensitivity)) * int(tp[0])))[-1]
+            chosen = np.flatnonzero(tp >= (needed or ceil(self._share(int(tp[0])) * int(tp[0]))))[-1]
         elif self.specificity:
             chosen = np.flatnonzero(tn >= ceil(Fraction(str(self.specificity)) * int(fp[0])))[0]
         else:
@@ -49,6 +107,85 @@ class Threshold(Settings):
             return float(values[0])
         just_above = float(np.nextafter(values[chosen - 1], np.inf))
         return just_above if chosen == len(values) else max(just_above, float(values[chosen - 1 : chosen + 1].mean()))
+
+    def facts(self, threshold: float, outputs: Sequence[Output], validation: Sequence[Labelled]) -> dict[str, Any]:
+        """How the fitted threshold did on the validation items. An unreadable answer is wrong."""
+        positive = {example.item.id: example.gold == POSITIVE for example in validation}
+        positives, negatives = ([o for o in outputs if positive[o.item] is side] for side in (True, False))
+        found = sum(o.status == "ok" and (o.score or 0) >= threshold for o in positives)
+        cleared = sum(o.status == "ok" and (o.score or 0) < threshold for o in negatives)
+        n, level = independent_positives(validation), self.confidence or CONFIDENCE
+        if self.sensitivity:
+            # The rank was set before the scores were seen, so the bound is exact. Ties that find more earn nothing.
+            among = len(positives) if self.confidence else sum(o.status == "ok" for o in positives)
+            low = lower_bound(n * Fraction(ceil(self._share(n) * among), len(positives)), n, level)
+        else:
+            # The scores chose the rank, so the bound has to hold at all n ranks at once (Bonferroni).
+            low = lower_bound(n * Fraction(found, len(positives)), n, 1 - (1 - level) / n)
+        return {
+            "validation_items": len(positive),
+            "validation_positives": sum(positive.values()),
+            "validation_sensitivity": found / len(positives),
+            "validation_specificity": cleared / len(negatives),
+            "independent_positives": n,
+            "sensitivity_lower_bound": low,
+            "confidence": level,
+        }
+
+    def notices(self, fitted: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+        """What a reader should know of a threshold for a target sensitivity, from the `facts` of each fold."""
+        if not fitted or not (target := self.sensitivity):
+            return
+        if (reached := min(facts["validation_sensitivity"] for facts in fitted)) < target:
+            yield (
+                f"unreadable answers held its sensitivity on validation to {reached:.3f}, below the {target} asked for."
+            )
+        worst = min(fitted, key=lambda facts: facts["sensitivity_lower_bound"])
+        yield (
+            f"its threshold was fitted for a sensitivity of {target}. On items like the validation set's, it reaches "
+            f"at least {rounded_down(worst['sensitivity_lower_bound'])} with {worst['confidence'] * 100:g}% confidence"
+            f"{' in its weakest fold' * (len(fitted) > 1)}."
+        )
+        yield from self.too_few(min(facts["independent_positives"] for facts in fitted))
+
+    def too_few(self, positives: int) -> Iterator[str]:
+        """A notice if even finding all of these positives would not show that the target is met."""
+        target = 0.999 if self.sensitivity == 1 else self.sensitivity
+        if target and positives < (enough := positives_needed(target, self.confidence or CONFIDENCE)):
+            yield (
+                f"its threshold rests on {count(positives, 'validation positive')}, which is too few: "
+                f"showing a sensitivity of {target} takes {enough:,} or more."
+            )
+
+
+def lower_bound(found: float | Fraction, positives: int, confidence: float = CONFIDENCE) -> float:
+    """The one-sided Clopper–Pearson bound on sensitivity.
+
+    It is exact for a threshold at the `found`-th highest positive score too: whatever the scores' distribution, the
+    share of new positives above that order statistic is Beta(found, positives − found + 1).
+    """
+    from scipy.special import betaincinv
+
+    return float(betaincinv(float(found), float(positives - found + 1), 1 - confidence)) if found else 0.0
+
+
+def positives_needed(sensitivity: float, confidence: float) -> int:
+    """Even with no miss, n positives show only that sensitivity is above (1 − confidence)^(1/n)."""
+    return ceil(log(1 - confidence) / log(sensitivity) - 1e-9)
+
+
+def independent_positives(examples: Sequence[Labelled]) -> int:
+    """Positives of one group, such as a patient's, may all be missed together, so they count once."""
+    return len({example.group or example.item.id for example in examples if example.gold == POSITIVE})
+
+
+def rounded_down(bound: float) -> float:
+    """To three places. Rounding a lower bound up would claim more than was shown."""
+    return floor(bound * 1000) / 1000
+
+
+def _grouped(examples: Sequence[Labelled]) -> str:
+    return ", counting each group once" if any(example.group for example in examples) else ""
 
 
 def _as_rule(value: Any) -> Any:
