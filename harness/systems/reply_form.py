@@ -2,22 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from harness.core.items import Output
 from harness.core.labels import NEGATIVE, POSITIVE, YES_NO, Task
-from harness.core.progress import printable
 from harness.models.messages import Json, Reply
+from harness.systems.asking import closed_object
 from harness.systems.criteria import RATINGS, Criteria, Undetermined, implied_verdict
 from harness.systems.logprobs import choice_probabilities
 from harness.systems.prompt import bundled_prompt
 from harness.systems.replies import UnreadableError, as_choice, read_object
 
 _TEXT, _BOOLEAN = {"type": "string"}, {"type": "boolean"}
-
-
-def _object(properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 @dataclass(frozen=True)
@@ -41,12 +36,12 @@ class ReplyForm:
         properties: Json = {}
         if self.criteria:
             rating = _BOOLEAN if self.full_text else {"type": "string", "enum": list(RATINGS)}
-            each = _object({"justification": _TEXT, "rating": rating})
-            properties["criteria"] = _object(dict.fromkeys(self.criteria.wording, each))
+            each = closed_object({"justification": _TEXT, "rating": rating})
+            properties["criteria"] = closed_object(dict.fromkeys(self.criteria.wording, each))
         if self.criteria or self.rationale:
             properties["justification"] = _TEXT
         properties[self.key] = _BOOLEAN if self.task.binary else {"type": "string", "enum": list(self.task.classes)}
-        return _object(properties)
+        return closed_object(properties)
 
     @cached_property
     def description(self) -> str:
@@ -60,23 +55,8 @@ class ReplyForm:
         return bundled_prompt("parts/reply-format.md").render(variables)[0]["content"]
 
     def read(self, reply: Reply, shown: Output | None, output: Output) -> None:
-        """Fill in the output. `shown` is the answer that a verifier was asked about."""
-        output.call = reply.key
-        if reply.refusal:
-            output.status, output.reason = "refused", printable(str(reply.refusal))[:200]
-        elif reply.finish == "too_long":
-            output.status, output.reason = "too-long", "the prompt does not fit in the model's context"
-        elif reply.finish == "length":
-            output.status, output.reason = "cut-off", "the reply reached its length limit"
-        else:
-            try:
-                self._decide(
-                    reply, read_object(reply.text, "criteria" if self.undetermined else self.key), shown, output
-                )
-            except UnreadableError as error:
-                output.status, output.reason = "unparsable", printable(str(error))
-
-    def _decide(self, reply: Reply, answer: dict[str, Any], shown: Output | None, output: Output) -> None:
+        """Fill in the output, or raise UnreadableError. `shown` is the answer that a verifier was asked about."""
+        answer = read_object(reply.text, "criteria" if self.undetermined else self.key)
         # "I agree" with a negative, and "I disagree" with a positive, both mean negative.
         flipped = self.agrees and shown is not None and shown.label == NEGATIVE
         try:

@@ -1,0 +1,239 @@
+"""What every system that asks a chat model shares: its settings, its requests, and the examples that it shows."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, PlainValidator, ValidationInfo
+
+from harness.core.errors import InputError, Problem, suggest
+from harness.core.items import Item, Labelled, Output, Status, pack_prompt
+from harness.core.progress import printable
+from harness.data.settings import DatasetSettings
+from harness.data.splitting import lot
+from harness.models.chat import LOCAL
+from harness.models.messages import Json, Message, Reply, Request, TransportError
+from harness.systems.base import Artefact, System
+from harness.systems.context import Context
+from harness.systems.model_name import ModelName, as_written, find_model
+from harness.systems.prompt import Prompt, PromptFile, bundled_prompt
+from harness.systems.replies import UnreadableError
+from harness.systems.too_long import Fallback, TooLong, ask_to_fit, fallback_problems
+
+_TOO_LONG: tuple[Status, str] = ("too-long", "the prompt does not fit in the model's context")
+
+
+def find_chat_model(written: Any, info: ValidationInfo) -> ModelName:
+    if isinstance(written, ModelName):
+        return written
+    provider, _, name = written.partition("/") if isinstance(written, str) else ("", "", "")
+    if not name or not provider.replace("-", "").replace("_", "").isalnum():
+        raise ValueError("write NAME/model, such as openai/gpt-5.5, or hf/OWNER/NAME for a model in this process.")
+    return find_model(written, info, skip=len(LOCAL) + 1) if provider == LOCAL else ModelName(str(written))
+
+
+ChatModel = Annotated[ModelName, PlainValidator(find_chat_model, json_schema_input_type=str), as_written]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+def address_of(model: ModelName) -> str:
+    """The name by which `Chat` knows a card's model."""
+    return f"{LOCAL}/{model.folder}" if model.folder else model.written
+
+
+def closed_object(properties: Json) -> Json:
+    """The schema of a reply with just these keys, written in this order."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def fault_in(reply: Reply) -> tuple[Status, str] | None:
+    """Why a reply holds no answer, if that shows before it is read."""
+    if reply.refusal:
+        return "refused", printable(str(reply.refusal))[:200]
+    if reply.finish == "too_long":
+        return _TOO_LONG
+    return ("cut-off", "the reply reached its length limit") if reply.finish == "length" else None
+
+
+class Asking(System):
+    """A kind gives `bundled`, and a `predict` that maps `answer` over its items and repeats."""
+
+    SHOWS_DOCUMENT: ClassVar[bool] = True
+    """Whether its prompt has to show the text."""
+
+    model: ChatModel | None = None
+    """NAME/model, or hf/OWNER/NAME. Without one, and without --model, the system is skipped."""
+    prompt: PromptFile | None = None
+    """Default: the bundled one that fits."""
+    examples: int = Field(0, ge=0, le=1000)
+    """How many training items to show."""
+    repeats: int = Field(1, ge=1, le=1000)
+    temperature: float | None = Field(None, ge=0, le=2)
+    """Default: 0, where the model accepts it."""
+    seed: int | None = None
+    """For the model (each repeat adds 1), and for the choice of examples."""
+    reasoning_effort: Effort | None = None
+    max_tokens: int | None = Field(None, ge=1)
+    """The longest reply, hidden reasoning included."""
+    too_long: TooLong | None = None
+    """For a text that does not fit: cut, fail, or {fallback: COLUMNS}. Default: fail, unless the server cut it."""
+    max_characters: int | None = Field(None, ge=1)
+    """A longer text does not fit. Default: the model decides."""
+
+    @property
+    @abstractmethod
+    def bundled(self) -> str:
+        """The name of its default prompt."""
+
+    @property
+    def template(self) -> Prompt:
+        return self.prompt or bundled_prompt(self.bundled)
+
+    @property
+    def address(self) -> str:
+        assert self.model
+        return address_of(self.model)
+
+    @property
+    def asks(self) -> bool:
+        return True
+
+    @property
+    def trains(self) -> bool:
+        return self.examples > 0
+
+    @property
+    def not_ready(self) -> str | None:
+        return None if self.model else "no model; give one with --model NAME/model"
+
+    def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
+        yield from super().problems(dataset)
+        prompt, columns = self.template, [*dataset.text, *dataset.fields, *(self.input or [])]
+        if self.SHOWS_DOCUMENT and not {"text", "fields"} & set(prompt.uses):
+            yield Problem("never shows the document. Add {{ text }}.", prompt.path)
+        for name, line in prompt.uses.items():
+            owner, _, column = name.partition(".")
+            if owner == "fields" and column not in ("", "items", *columns):
+                remedy = "" if dataset.is_label(column) else f"{suggest(column, columns)} Add others to dataset.fields."
+                yield Problem(f"a prompt cannot read the column '{column}'. {remedy}", prompt.path, line)
+        yield from fallback_problems(self.too_long, columns)
+        if isinstance(self.too_long, Fallback) and "text" not in prompt.uses:
+            yield Problem("a fallback replaces {{ text }}, which the prompt does not use.", key=("too_long",))
+        if self.examples and type(self).as_example is Asking.as_example:
+            yield Problem("this kind has no right answers to show as examples. Remove it.", key=("examples",))
+
+    def as_example(self, example: Labelled) -> Json:
+        """What a prompt gets of a training item. A kind that does not override this takes no examples."""
+        raise NotImplementedError
+
+    def best_first(self, shuffled: list[Labelled], context: Context) -> list[Labelled]:
+        """Training items in the order in which they are taken as examples."""
+        return shuffled
+
+    def fit(
+        self, train: Sequence[Labelled], validation: Sequence[Labelled], folder: Path, context: Context
+    ) -> dict[str, Any]:
+        usable = sorted((e for e in train if e.item.text), key=lambda e: lot(self.seed, e.item.text))
+        if len(usable) < self.examples:
+            raise InputError.under(
+                "examples", message=f"the training split has only {len(usable)} items. Ask for fewer."
+            )
+        chosen = self.best_first(usable, context)[: self.examples]
+        chosen.sort(key=lambda example: lot(self.seed, "order", example.item.text))
+        (folder / "examples.json").write_text(json.dumps([self.as_example(example) for example in chosen]))
+        return {"examples": [example.item.id for example in chosen]}
+
+    def examples_in(self, artefact: Artefact) -> list[Json]:
+        return json.loads((artefact.folder / "examples.json").read_text()) if self.examples else []
+
+    def variables(self, item: Item, context: Context, most: int | None = None) -> dict[str, Any]:
+        """What any prompt may read. `most` is how many characters to show of the text and of each column."""
+        return {
+            "text": item.text[:most],
+            "fields": {name: value[:most] for name, value in item.fields.items()},
+            "question": context.question or "",
+            "binary": context.task.binary,
+            "classes": context.task.classes,
+            "definitions": dict(context.definitions),
+        }
+
+    def request(self, messages: list[Message], schema: Json | None, repeat: int, **defaults: Any) -> Request:
+        """`defaults` are settings to leave out where the model refuses them."""
+        given = {
+            "temperature": self.temperature,
+            "seed": None if self.seed is None else self.seed + repeat,
+            "reasoning_effort": self.reasoning_effort,
+            "max_tokens": self.max_tokens,
+        }
+        settings = {name: value for name, value in given.items() if value is not None}
+        cold = {"temperature": 0.0} if self.temperature is None else {}
+        return Request(self.address, messages, schema, settings, cold | defaults, repeat)
+
+    async def answer(
+        self,
+        item: Item,
+        repeat: int,
+        build: Callable[[Item, int | None], Request],
+        read: Callable[[Reply, Output], None],
+        context: Context,
+    ) -> Output:
+        """One output, whatever happens; it advances the progress.
+
+        `build` takes the item and how many characters of it to show. `read` fills in the output from a reply that
+        was neither refused nor cut off, or raises UnreadableError.
+        """
+        output = Output(item.id, repeat=repeat)
+
+        async def ask(shown: Item, most: int | None) -> Reply:
+            request = build(shown, most)
+            output.prompt = pack_prompt(request.messages, item.text)
+            return await context.ask(request)
+
+        try:
+            reply, output.flags = await ask_to_fit(item, self.too_long, self.max_characters, ask)
+            output.call = reply.key if reply else None
+            if fault := fault_in(reply) if reply else _TOO_LONG:
+                output.status, output.reason = fault
+            elif reply:
+                read(reply, output)
+        except UnreadableError as error:
+            output.status, output.reason = "unparsable", printable(str(error))
+        except TransportError as error:
+            output.status, output.reason = "failed", str(error)
+        context.progress.advance(repeat == 0)
+        return output
+
+
+def unanswered(item: Item, repeat: int, upstream: Output, why: str, context: Context) -> Output:
+    """The output of a system that was to be shown an answer, where there is none."""
+    context.progress.advance(repeat == 0)
+    return Output(item.id, upstream.status, repeat=repeat, reason=f"{why}: {upstream.reason}")
+
+
+def fixed_length(like: Item, build: Callable[[Item, int], Request]) -> int:
+    """The length of the prompt's start, up to a line's end, that two wholly different items share.
+
+    `build` takes an item, and 0 or 1, by which to vary whatever else the prompt shows.
+    """
+    prompts: list[Iterable[str]] = []
+    with suppress(InputError):  # A template may expect more of a column than these have.
+        for at, text in enumerate("AB"):
+            item = replace(like, text=text, fields=dict.fromkeys(like.fields, text))
+            prompts.append([message["content"] for message in build(item, at).messages])
+    shared = 0
+    for first, second in zip(*prompts, strict=False) if len(prompts) == 2 else ():
+        if first != second:
+            lines = zip(first.splitlines(keepends=True), second.splitlines(keepends=True), strict=False)
+            return shared + sum(len(line) for line, _ in takewhile(lambda pair: pair[0] == pair[1], lines))
+        shared += len(first)
+    return 0
+
+
+def part(name: str, variables: Mapping[str, Any]) -> str:
+    """One of the bundled pieces that are added to prompts."""
+    return bundled_prompt(f"parts/{name}").render(variables)[0]["content"]
