@@ -1,6 +1,7 @@
-"""A causal language model that computes only what differs from the last sequence it saw."""
+"""A causal language model with its tokenizer."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,12 @@ import torch
 from jinja2 import TemplateError
 
 from harness.core.errors import InputError
-from harness.models.device import Device, smaller
+from harness.models.device import Device
 from harness.models.loading import load_pretrained, moved
 from harness.models.messages import Message
+from harness.models.readers import Row, reader_for
 
-_CHUNK = 2048  # Tokens read at once, which bounds the memory that a long document takes.
+_CHUNK = 2048  # The most tokens in a pass.
 
 
 class CausalModel:
@@ -21,12 +23,10 @@ class CausalModel:
         dtype = torch.bfloat16 if device.precision == "bf16" else torch.float32
         self.tokenizer, model, _ = load_pretrained("AutoModelForCausalLM", folder, dtype=dtype)
         self._model = moved(model, place or device.name)
-        self._chunk = _CHUNK
+        self._reader = reader_for(self._model, min(_CHUNK, device.batch_tokens))
         config = model.config.get_text_config()
         self.window: int = getattr(config, "max_position_embeddings", None) or self.tokenizer.model_max_length
         self._vocabulary: int = config.vocab_size
-        self._seen: list[int] = []
-        self._past: Any = None
         special = [str(token) for token in self.tokenizer.added_tokens_decoder.values() if token.special]
         self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
 
@@ -51,31 +51,14 @@ class CausalModel:
 
         return llguidance.hf.from_tokenizer(self.tokenizer, n_vocab=max(self._vocabulary, len(self.tokenizer)))
 
-    def next_logits(self, tokens: list[int]) -> torch.Tensor:
-        """The logits for the token after these. A fixed instruction at the start is thus read once for a whole run."""
-        while True:
-            try:
-                return self._next_logits(tokens)
-            except RuntimeError as error:
-                self._chunk = smaller(min(self._chunk, len(tokens)), error, least=16)
-
-    def _next_logits(self, tokens: list[int]) -> torch.Tensor:
-        from transformers.cache_utils import DynamicLayer
-
-        differing = (at for at, (old, new) in enumerate(zip(self._seen, tokens, strict=False)) if old != new)
-        shared = min(next(differing, len(self._seen)), len(tokens) - 1)
-        past, stale = self._past, len(self._seen) - shared
-        self._seen, self._past = [], None  # A failure below must not leave a cache that no longer matches.
+    def read(self, rows: Sequence[Row]) -> None:
+        """Do a short spell of work on these rows, the earlier first. Those that it finishes get their logits."""
         with torch.inference_mode():
-            # Sliding-window and recurrent layers cannot be wound back.
-            if stale and not (shared and all(type(layer) is DynamicLayer for layer in past.layers)):
-                past, shared = None, 0
-            elif stale:
-                past.crop(-stale)
-            for start in range(shared, len(tokens), self._chunk):
-                ids = torch.tensor([tokens[start : start + self._chunk]], device=self._model.device)
-                output = self._model(input_ids=ids, cache=past, use_cache=True, logits_to_keep=1)
-                past = output.cache
-        self._seen, self._past = list(tokens), past
-        logits: torch.Tensor = output.logits[0, -1].float().cpu()
-        return logits
+            self._reader.read(rows)
+
+    def next_logits(self, tokens: list[int]) -> torch.Tensor:
+        """The logits for the token after these."""
+        row = Row(tokens)
+        while row.logits is None:
+            self.read([row])
+        return row.logits

@@ -2,28 +2,77 @@
 
 import json
 from collections import defaultdict
-from typing import Any
+from collections.abc import Generator, Sequence
+from typing import Any, TypeVar
 
 import torch
 
 from harness.core.errors import InputError
 from harness.models.causal import CausalModel
 from harness.models.messages import Json, Request, Token, completion
+from harness.models.readers import Row
 
 MAX_STRING = 400
 """Characters in a justification. A small model may never close one."""
 _UNBOUNDED_REPLY = 1024  # Tokens, for a reply with no schema and no max_tokens.
 
+T = TypeVar("T")
+Steps = Generator[list[int], torch.Tensor, T]
+"""Yields tokens, and is sent the logits of the next one. So many replies can wait on one pass of the model."""
+
+
+class Draft:
+    """A reply that is being written. It has a grammar and random numbers of its own."""
+
+    def __init__(self, model: CausalModel, request: Request, seed: int) -> None:
+        self.row, self._steps = Row([]), _reply(model, request, seed)
+        self.outcome: Json | InputError | None = None
+
+    def resume(self) -> None:
+        """Go on until the model is needed again."""
+        try:
+            logits, self.row.logits = self.row.logits, None
+            self.row.tokens = next(self._steps) if logits is None else self._steps.send(logits)
+        except StopIteration as finished:
+            self.outcome = finished.value
+        except InputError as error:
+            self.outcome = error
+
+    def result(self) -> Json:
+        if isinstance(self.outcome, InputError):
+            raise self.outcome
+        assert self.outcome
+        return self.outcome
+
+
+def advance(model: CausalModel, drafts: Sequence[Draft]) -> None:
+    """Take unfinished drafts one pass of the model further."""
+    for draft in drafts:
+        if not draft.row.tokens:
+            draft.resume()
+    if rows := [draft.row for draft in drafts if draft.outcome is None]:
+        model.read(rows)
+    for draft in drafts:
+        if draft.row.logits is not None:
+            draft.resume()
+
 
 def complete(model: CausalModel, request: Request, seed: int) -> Json:
+    draft = Draft(model, request, seed)
+    while draft.outcome is None:
+        advance(model, [draft])
+    return draft.result()
+
+
+def _reply(model: CausalModel, request: Request, seed: int) -> Steps[Json]:
     settings = {**request.defaults, **request.settings}
     temperature, generator = settings.get("temperature", 0), torch.Generator().manual_seed(seed)
     prompt = model.prompt(request.messages)
     if choice := _single_choice(request.schema):
-        body, written = _choose(model, prompt, *choice, temperature, generator)
+        body, written = yield from _choose(model, prompt, *choice, temperature, generator)
     else:
         limit = settings.get("max_tokens") or (model.window if request.schema else _UNBOUNDED_REPLY)
-        body, written = _generate(model, prompt, request.schema, limit, temperature, generator)
+        body, written = yield from _generate(model, prompt, request.schema, limit, temperature, generator)
     return body | {"usage": {"prompt_tokens": len(prompt), "completion_tokens": written}}
 
 
@@ -44,7 +93,7 @@ def _pick(logits: torch.Tensor, temperature: float, generator: torch.Generator) 
 
 def _choose(
     model: CausalModel, prompt: list[int], key: str, values: list[Any], temperature: float, generator: torch.Generator
-) -> tuple[Json, int]:
+) -> Steps[tuple[Json, int]]:
     """Score every possible reply. The model is asked only where they part, so yes or no takes one forward pass."""
     texts = [json.dumps({key: value}, ensure_ascii=False) for value in values]
     replies = [model.encode(text) for text in texts]
@@ -52,19 +101,19 @@ def _choose(
         return completion(None, "too_long"), 0
     logprobs = torch.zeros(len(values), dtype=torch.float64)
 
-    def descend(alike: list[int], depth: int) -> None:
+    def descend(alike: list[int], depth: int) -> Steps[None]:
         branches: dict[int, list[int]] = defaultdict(list)
         for at in alike:
             branches[replies[at][depth]].append(at)
         if len(branches) > 1:
-            logits = model.next_logits(prompt + replies[alike[0]][:depth])[list(branches)]
+            logits = (yield prompt + replies[alike[0]][:depth])[list(branches)]
             for members, logprob in zip(branches.values(), logits.double().log_softmax(-1), strict=True):
                 logprobs[members] += logprob
         for members in branches.values():
             if len(members) > 1:
-                descend(members, depth + 1)
+                yield from descend(members, depth + 1)
 
-    descend(list(range(len(values))), 0)
+    yield from descend(list(range(len(values))), 0)
     chosen = _pick(logprobs, temperature, generator)
     options = list(zip(values, logprobs.exp().tolist(), strict=True))
     return completion(texts[chosen], "stop", options=options), len(replies[chosen])
@@ -77,7 +126,7 @@ def _generate(
     limit: int,
     temperature: float,
     generator: torch.Generator,
-) -> tuple[Json, int]:
+) -> Steps[tuple[Json, int]]:
     from llguidance import LLMatcher
 
     if len(prompt) >= model.window:
@@ -96,7 +145,7 @@ def _generate(
         if new := matcher.compute_ff_tokens():  # Keys and punctuation are forced, and read in one pass.
             tokens += [Token(vocabulary.decode_str([token]), 0.0, []) for token in new]
         else:
-            logits = model.next_logits(prompt + ids)
+            logits = yield prompt + ids
             allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)[: len(logits)]
             logprobs = logits.masked_fill(allowed == 0, -torch.inf).log_softmax(-1)
             new = [_pick(logprobs, temperature, generator)]

@@ -28,7 +28,7 @@ class Device:
     @property
     def batch_tokens(self) -> int:
         """Tokens in one forward pass. A CPU is fastest while the activations fit in its cache."""
-        return {"cuda": 16384, "mps": 4096, "cpu": 1536}[self.name]
+        return {"cuda": 16384, "mps": 4096, "cpu": 1024}[self.name]
 
     @property
     def chunk(self) -> int:

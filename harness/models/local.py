@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,18 @@ from harness.models.weights import find_weights
 
 if TYPE_CHECKING:
     from harness.models.causal import CausalModel
+    from harness.models.decoding import Draft
+
+
+@dataclass
+class _Lane:
+    """One device, with its copy of the model and the replies that it is writing."""
+
+    place: str
+    requests: int = 0
+    model: asyncio.Future[CausalModel] | None = None
+    drafts: list[Draft] = field(default_factory=list)
+    step: asyncio.Future[None] | None = None
 
 
 class LocalTransport:
@@ -31,30 +44,42 @@ class LocalTransport:
         if not in_settings and not (self._weights.folder / "chat_template.jinja").is_file():
             raise InputError(f"'{model}' has no chat template. Use a chat model, such as its -Instruct version.")
         self.identity: Json = {"revision": self._weights.revision, "precision": self._device.precision}
-        self._models: dict[str, CausalModel] = {}
+        self._lanes = [_Lane(place) for place in self._device.places]
         self._loading = threading.Lock()  # transformers changes global state while it loads.
         self._threads = ThreadPoolExecutor(self._device.copies)
-        self._free: asyncio.Queue[str] = asyncio.Queue()
-        for place in self._device.places:
-            self._free.put_nowait(place)
 
     async def send(self, request: Request, key: str) -> Json:
-        place = await self._free.get()
+        lane = min(self._lanes, key=lambda lane: lane.requests)
+        lane.requests += 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, self._complete, place, request, key)
+            return await self._write(lane, request, seed=int(key[:15], 16)) | {"model": self._weights.revision}
         finally:
-            self._free.put_nowait(place)
+            lane.requests -= 1
 
-    def _complete(self, place: str, request: Request, key: str) -> Json:
+    async def _write(self, lane: _Lane, request: Request, seed: int) -> Json:
+        from harness.models.decoding import Draft, advance
+
+        loop = asyncio.get_running_loop()
+        lane.model = lane.model or loop.run_in_executor(self._threads, self._load, lane.place)
+        model = await asyncio.shield(lane.model)
+        lane.drafts.append(draft := Draft(model, request, seed))
+        try:
+            # Whichever request wakes first starts the next pass for all, so requests join and leave between passes.
+            while draft.outcome is None:
+                if lane.step is None or lane.step.done():
+                    unfinished = [other for other in lane.drafts if other.outcome is None]
+                    lane.step = loop.run_in_executor(self._threads, advance, model, unfinished)
+                await asyncio.shield(lane.step)
+        finally:
+            lane.drafts.remove(draft)
+        return draft.result()
+
+    def _load(self, place: str) -> CausalModel:
         from harness.models.causal import CausalModel
-        from harness.models.decoding import complete
 
         with self._loading:
-            if place not in self._models:
-                self._models[place] = CausalModel(self._weights.folder, self._device, place)
-            model = self._models[place]
-        return complete(model, request, seed=int(key[:15], 16)) | {"model": self._weights.revision}
+            return CausalModel(self._weights.folder, self._device, place)
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        self._models = {}
+        self._lanes = [_Lane(lane.place) for lane in self._lanes]

@@ -1,0 +1,169 @@
+import asyncio
+import json
+from contextlib import closing
+
+import pytest
+import torch
+import transformers
+from pytest import approx
+from tokenizers import ByteLevelBPETokenizer
+
+from harness import InputError
+from harness.core.cache import Cache
+from harness.core.errors import UnavailableError
+from harness.core.files import digest
+from harness.models import readers
+from harness.models.causal import CausalModel
+from harness.models.decoding import complete
+from harness.models.device import Device
+from harness.models.local import LocalTransport
+from harness.models.messages import Reply, Request
+from harness.models.readers import OneAtATime, Row, Together, reader_for
+from tests.support.project import documents
+
+PREFIX = list(range(10, 70))
+TEXTS = [row["text"] for row in documents(6)]
+
+
+def tiny(kind="llama", **settings):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 48}
+    sizes |= {"num_key_value_heads": 2, "vocab_size": 300, "pad_token_id": 0, "initializer_range": 0.2}
+    config = transformers.AutoConfig.for_model(kind, **sizes, **settings)
+    return transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
+
+
+def finish(reader, rows):
+    while waiting := [row for row in rows if row.logits is None]:
+        reader.read(waiting)
+
+
+def agree(rows, model):
+    return all(torch.allclose(row.logits, model(torch.tensor([row.tokens])).logits[0, -1], atol=1e-4) for row in rows)
+
+
+def watch(model, most=10**6):
+    """The number of tokens in each pass. Memory runs out half way through one of more than `most`."""
+    passes = []
+
+    def note(module, inputs):
+        passes.append(inputs[0].shape[1])
+        if passes[-1] > most:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    model.base_model.layers[0].mlp.register_forward_pre_hook(note)
+    return passes
+
+
+def five_rows():
+    return [Row(PREFIX + [100 + at] * (at + 3)) for at in range(5)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "expected"),
+    [
+        *((kind, {"sliding_window": None}, Together) for kind in sorted(readers.FAMILIES)),
+        ("mistral", {"sliding_window": 8}, OneAtATime),
+        ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}, OneAtATime),
+        ("gpt2", {}, OneAtATime),
+    ],
+)
+def test_rows_that_grow_and_wind_back_get_the_logits_of_a_fresh_pass(kind, settings, expected):
+    reader, stock = reader_for(tiny(kind, **settings), 25), tiny(kind, **settings)
+    rows = [*five_rows(), Row([5]), Row(PREFIX[:30]), Row(PREFIX + [100] * 3)]
+    assert type(reader) is expected
+    for change in (lambda ids: ids, lambda ids: [*ids, 7], lambda ids: [*ids[:20], 8, 9], lambda ids: ids + PREFIX * 3):
+        for row in rows:
+            row.tokens, row.logits = change(row.tokens), None
+        finish(reader, rows)
+        assert agree(rows, stock)
+
+
+def test_a_shared_prefix_is_computed_once_and_rows_then_share_each_pass():
+    model, rows = tiny(), five_rows()
+    reader, passes = reader_for(model, 1000), watch(model)
+    finish(reader, rows)
+    for row in rows:
+        row.tokens, row.logits = [*row.tokens, 7], None
+    finish(reader, rows)
+    finish(reader, [Row([*PREFIX, 1, 2])])
+    assert passes == [60 + 3, 4 + 5 + 6 + 7, 5, 2]
+
+
+def test_rows_wait_their_turn_when_memory_would_not_hold_them_all(monkeypatch):
+    monkeypatch.setattr(readers, "_ROOM", 140 * (2 * 2 * 16 * 4))  # 140 tokens.
+    model, rows = tiny(), five_rows()
+    reader, passes = reader_for(model, 1000), watch(model)
+    finish(reader, rows)
+    assert passes == [63, 4 + 5, 6 + 7] and agree(rows, tiny())
+
+
+@pytest.mark.parametrize("reader", [Together, OneAtATime])
+def test_passes_get_smaller_when_memory_runs_out(reader):
+    model, rows = tiny(), [Row([3] * 30), *five_rows()]
+    passes = watch(model, most=20)
+    finish(reader(model, 1000), rows)
+    assert max(passes) > 20 and agree(rows, tiny())
+    watch(model, most=0)
+    with pytest.raises(UnavailableError, match="even for the smallest batch"):
+        finish(reader(model, 1000), five_rows())
+
+
+@pytest.fixture
+def folder(tmp_path):
+    trained = ByteLevelBPETokenizer()
+    trained.train_from_iterator(TEXTS, vocab_size=300, special_tokens=["<end>"], show_progress=False)
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=trained._tokenizer, eos_token="<end>")
+    tokenizer.chat_template = "{% for message in messages %}{{ message.content }}<end>{% endfor %}"
+    tokenizer.save_pretrained(tmp_path / "chat")
+    tiny().save_pretrained(tmp_path / "chat")
+    return tmp_path / "chat"
+
+
+def form(**properties):
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def ask(text, schema, **settings):
+    return Request("", [{"role": "user", "content": f"Read this text with care, and answer. {text}"}], schema, settings)
+
+
+def send_at_once(folder, requests):
+    async def send(transport):
+        replies = [transport.send(request, digest(at)) for at, request in enumerate(requests)]
+        return await asyncio.gather(*replies, return_exceptions=True)
+
+    with closing(Cache()) as cache:
+        return asyncio.run(send(LocalTransport(folder, None, cache)))
+
+
+@pytest.fixture(autouse=True)
+def in_fp32(monkeypatch):
+    monkeypatch.setattr("harness.models.local.pick_device", lambda: Device("cpu", "fp32"))
+    monkeypatch.setattr("harness.models.decoding.MAX_STRING", 12)
+
+
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_replies_written_together_are_those_written_one_at_a_time(folder, monkeypatch, temperature):
+    schemas = [form(label={"enum": ["I", "II", "III", "no"]}), form(why={"type": "string"}, label={"type": "boolean"})]
+    requests = [ask(text, schema, temperature=temperature) for text in TEXTS[:3] for schema in schemas]
+    requests.append(ask(TEXTS[3], None, temperature=temperature, max_tokens=9))
+    sizes, read = [], Together.read
+    monkeypatch.setattr(Together, "read", lambda self, rows: (sizes.append(len(rows)), read(self, rows)))
+    together = [Reply("", body) for body in send_at_once(folder, requests)]
+    assert max(sizes) == len(requests) and len({reply.text for reply in together}) > 4
+
+    monkeypatch.setattr(readers, "FAMILIES", set())
+    model = CausalModel(folder, Device("cpu", "fp32"))
+    for at, (request, ours) in enumerate(zip(requests, together, strict=True)):
+        alone = Reply("", complete(model, request, int(digest(at)[:15], 16)))
+        assert (ours.text, ours.finish, ours.usage) == (alone.text, alone.finish, alone.usage)
+        assert dict(ours.options or []) == approx(dict(alone.options or []), abs=1e-5)
+        assert [token.logprob for token in ours.tokens] == approx([token.logprob for token in alone.tokens], abs=1e-4)
+
+
+def test_a_request_that_fails_leaves_the_others_their_replies(folder):
+    good = ask(TEXTS[0], form(why={"type": "string"}))
+    first, failed, last = send_at_once(folder, [good, ask(TEXTS[1], form(why={"type": "no such type"})), good])
+    assert isinstance(failed, InputError)
+    assert list(json.loads(Reply("", first).text)) == ["why"] and Reply("", last).text == Reply("", first).text
