@@ -1,18 +1,18 @@
 """Where things are kept, and how files are read, written and hashed."""
 
+import codecs
 import hashlib
+import io
 import json
-import math
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from harness.core.errors import InputError
 
-_ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # UTF-16 fits only after its byte order mark.
 _PACKAGE = Path(__file__).resolve().parent.parent
 # The wheel holds tasks/ and prompts/ inside the package; a checkout holds them beside it.
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
@@ -31,18 +31,39 @@ def private_folder(path: Path) -> Path:
 
 def read_text(path: Path) -> str:
     """A file's text, whichever of UTF-8, UTF-16 and Windows-1252 it was saved in."""
-    from charset_normalizer import from_bytes
+    with reading(path) as file:
+        raw = file.read()
+    return raw.decode(_encoding(io.BytesIO(raw), path))
 
+
+def encoding_of(path: Path) -> str:
+    """The encoding that `read_text` would use, found without holding the file in memory."""
+    with reading(path) as file:
+        return _encoding(file, path)
+
+
+def _encoding(file: BinaryIO, path: Path) -> str:
+    """The first that fits the whole file. Libraries that judge by content take a UTF-8 "≥65" for Windows-1252."""
+    marked = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    for name in ["utf_16"] if marked else ["utf_8_sig", "cp1252"]:
+        file.seek(0)
+        decoder = codecs.getincrementaldecoder(name)()
+        with suppress(UnicodeError):
+            if "\0" not in decoder.decode(file.read(400))[:100]:
+                while chunk := file.read(1 << 20):
+                    decoder.decode(chunk)
+                decoder.decode(b"", final=True)
+                return name
+    raise InputError.at(path, None, "is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
     try:
-        raw = path.read_bytes()
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
-        raise InputError.at(path, None, f"cannot be read: {error.strerror}.") from None
-    # The first encoding that fits. Left to judge by content, the library takes a UTF-8 "≥65" for Windows-1252.
-    fitting = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    best = next((match for name in _ENCODINGS for match in fitting if name in match.could_be_from_charset), None)
-    if best is None or "\0" in str(best)[:100]:
-        raise InputError.at(path, None, "is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(best)
+        raise InputError.at(path, None, f"cannot be read: {error.strerror or error}.") from None
 
 
 @contextmanager

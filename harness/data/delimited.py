@@ -9,56 +9,42 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError, count
-from harness.core.files import read_text
 from harness.data import limits
-from harness.data.table import Table, check_size, repeated_name, tidy
+from harness.data.formats.grid import SAMPLE, Cells, from_grid
+from harness.data.formats.lines import Lines
+from harness.data.table import Stream
 
-_SAMPLE = 50  # Rows that decide the separator and the header.
 _QUOTED = re.compile(r'"([^"]|"")*+"\s*')
-_LINE = re.compile(r"[^\r\n]+(?:\r\n|\r|\n)?|\r\n|\r|\n")
-_NUMBER = re.compile(r"[+-]?[\d.,]+")
-
-Record = tuple[int, list[str]]
 
 
-def read_delimited(path: Path, name: str) -> Table:
-    text = read_text(path)
+def read_delimited(path: Path, name: str) -> Stream:
+    lines = Lines(path)
     csv.field_size_limit(limits.MAX_CELL)
-    separator = max("\t,;|", key=lambda candidate: _regularity(text, candidate))
-    records = list(_records(text, separator, name, quoted=not _is_plain_tabs(text, separator)))
-    if not records:
-        raise InputError.at(name, None, "is empty. It needs a header row and at least one row of data.")
+    separator = max("\t,;|", key=lambda candidate: _regularity(lines, candidate))
+    quoted = separator != "\t" or not _is_plain_tabs(lines)
+    notices: dict[str, None] = {}
 
-    start = _header_at([cells for _, cells in records[:_SAMPLE]])
-    header_line, header = records[start]
-    table = Table(name, _names(header))
-    if start:
-        table.notices.append(f"{name}: the header is taken to be line {header_line}; the lines above it are ignored.")
-    check_size(name, len(records), len(header))
-    width, named = len(header), max(at for at, cell in enumerate(header, 1) if cell)
-    for line, cells in records[start + 1 :]:
-        if len(cells) < named or any(cells[width:]):
-            raise InputError.at(
-                name,
-                line,
-                f"this row has {count(len(cells), 'cell')}, but the header on line {header_line} has {width}. "
-                f"Put quotes around cells that hold {separator!r} or a line break; remove rows that are not data.",
-            )
-        if cells != header:  # Files that were joined end to end repeat it.
-            table.add(line, dict(zip(table.columns, cells + [""] * (width - len(cells)), strict=False)))
-    _drop_blank_columns(table, header)
-    table.notices += _merged_rows(name, records, separator)
-    return table
+    def cells() -> Cells:
+        merged = False
+        for line, spanned, row in _records(lines, separator, name, quoted=quoted):
+            if spanned > 2 and not merged and (merged := _looks_merged(row, separator)):
+                message = f"a quoted cell holds {spanned} lines that look like rows. Is a quote missing?"
+                notices[f"{name}:{line}: {message}"] = None
+            yield line, row
+
+    return from_grid(cells, name, notices, f"Put quotes around cells that hold {separator!r} or a line break")
 
 
-def _records(text: str, separator: str, name: str, strict: bool = True, quoted: bool = True) -> Iterator[Record]:
-    lines = (match[0] for match in _LINE.finditer(text))  # A StringIO would hold four bytes for every character.
+def _records(
+    lines: Lines, separator: str, name: str, strict: bool = True, quoted: bool = True
+) -> Iterator[tuple[int, int, list[str]]]:
+    """Each row that is not blank: its first line, how many lines it takes, and its cells."""
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader, line = csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=True, quoting=quoting), 1
     try:
         for cells in reader:
-            if any(cells := [tidy(cell) for cell in cells]):
-                yield line, cells
+            if any(cells := list(map(str.strip, cells))):
+                yield line, reader.line_num + 1 - line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         if not strict:
@@ -74,56 +60,25 @@ def _records(text: str, separator: str, name: str, strict: bool = True, quoted: 
         raise InputError.at(name, line, problem) from None
 
 
-def _is_plain_tabs(text: str, separator: str) -> bool:
+def _is_plain_tabs(lines: Lines) -> bool:
     """Whether each line is a whole row, and some cell starts with a quote that is part of its text."""
-    if separator != "\t" or '"' not in text:
-        return False
-    rows = [line.split("\t") for line in re.split(r"[\r\n]+", text) if line.strip()]
-    literal = (cell for cells in rows for cell in cells if cell.startswith('"') and not _QUOTED.fullmatch(cell))
-    return len(rows[0]) > 1 and len(set(map(len, rows))) == 1 and any(literal)
+    tabs, literal = 0, False
+    for line in filter(str.strip, lines):
+        tabs = tabs or line.count("\t")
+        if not tabs or line.count("\t") != tabs:
+            return False
+        if not literal and '"' in line:
+            literal = any(cell.startswith('"') and not _QUOTED.fullmatch(cell) for cell in line.split("\t"))
+    return literal
 
 
-def _merged_rows(name: str, records: list[Record], separator: str) -> list[str]:
+def _looks_merged(cells: list[str], separator: str) -> bool:
     """Two stray quotes can enclose whole rows and still be valid. That shows as a cell whose lines look like rows."""
-    for line, cells in records:
-        lines = separator.join(cells).split("\n")
-        if len(lines) > 2 and all(part.count(separator) == len(cells) - 1 > 0 for part in lines):
-            return [f"{name}:{line}: a quoted cell holds {len(lines)} lines that look like rows. Is a quote missing?"]
-    return []
+    lines = separator.join(cells).split("\n")
+    return len(lines) > 2 and all(part.count(separator) == len(cells) - 1 > 0 for part in lines)
 
 
-def _regularity(text: str, separator: str) -> tuple[float, int]:
+def _regularity(lines: Lines, separator: str) -> tuple[float, int]:
     """The share of the first rows that the separator cuts into one same number of cells, and that number."""
-    widths = Counter(len(cells) for _, cells in islice(_records(text, separator, "", strict=False), _SAMPLE))
+    widths = Counter(len(cells) for *_, cells in islice(_records(lines, separator, "", strict=False), SAMPLE))
     return max(((rows / widths.total(), width) for width, rows in widths.items() if width > 1), default=(0, 0))
-
-
-def _header_at(rows: list[list[str]]) -> int:
-    """The first row that fills as many cells as most do. A title or note above the header fills fewer."""
-    filled = [sum(map(bool, cells)) for cells in rows]
-    usual = Counter(filled).most_common(1)[0][0]
-    # An index column that pandas or R wrote has no name.
-    at = next(at for at, cells in enumerate(rows) if filled[at] + (not cells[0] and all(cells[1:])) >= usual)
-    named = [cell for cell in rows[at] if cell]
-    if at and (
-        any(map(_NUMBER.fullmatch, named)) or len(set(named)) < len(named) or filled[at - 1] > max(2, usual / 2)
-    ):
-        return max(reversed(range(at)), key=filled.__getitem__)  # That was data, under a header with unnamed columns.
-    return at
-
-
-def _names(header: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    names = []
-    for at, cell in enumerate(header, 1):
-        seen[cell] += 1
-        names.append(repeated_name(cell, seen[cell]) if cell else f"column {at}")
-    return names
-
-
-def _drop_blank_columns(table: Table, header: list[str]) -> None:
-    for column, cell in zip(list(table.columns), header, strict=True):
-        if not cell and not any(row[column] for row in table.rows):
-            table.columns.remove(column)
-            for row in table.rows:
-                del row[column]

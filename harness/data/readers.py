@@ -1,34 +1,80 @@
 """Which reader a file gets."""
 
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
 from harness.core.errors import InputError
 from harness.data import limits
 from harness.data.delimited import read_delimited
+from harness.data.formats import medline, ris
+from harness.data.formats.citation import with_standard
+from harness.data.formats.folder import files_in, read_files
+from harness.data.formats.lines import Lines
+from harness.data.formats.xml import read_xml
 from harness.data.records import read_json, read_json_lines, read_parquet
-from harness.data.table import Table
+from harness.data.table import Records, Stream, Table
 
-READERS: dict[str, Callable[[Path, str], Table]] = {
+_PREAMBLE = 30  # Lines that may stand above the first record.
+
+
+def _read_tagged(path: Path, name: str) -> Stream:
+    """RIS or MEDLINE, by what is in the file: PubMed's exports are often named .ris."""
+    lines = Lines(path)
+    return medline.read_medline(lines) if _first_tag(lines, None) == "PMID" else ris.read_ris(lines, name)
+
+
+def _read_txt(path: Path, name: str) -> Stream:
+    return (_read_tagged if _first_tag(Lines(path), _PREAMBLE) else read_delimited)(path, name)
+
+
+def _first_tag(lines: Lines, within: int | None) -> str | None:
+    starts = {"PMID": medline.START, "TY": ris.START}
+    return next((tag for line in islice(lines, within) for tag, start in starts.items() if start.match(line)), None)
+
+
+READERS: dict[str, Callable[[Path, str], Stream]] = {
     "csv": read_delimited,
     "tsv": read_delimited,
-    "txt": read_delimited,
+    "txt": _read_txt,
     "jsonl": read_json_lines,
     "ndjson": read_json_lines,
     "json": read_json,
     "parquet": read_parquet,
+    "ris": _read_tagged,
+    "nbib": _read_tagged,
+    "xml": read_xml,
+    "xml.gz": read_xml,
+    "nxml": read_xml,
 }
 
 
-def read_table(path: Path, name: str | None = None, file_format: str | None = None) -> Table:
-    """Read a file by its format, or else by its suffix. Messages call it `name`."""
+def format_of(name: str) -> str:
+    """A file name's suffix, as READERS has it."""
+    return "xml.gz" if name.lower().endswith("xml.gz") else Path(name).suffix.lower().lstrip(".")
+
+
+def open_records(path: Path, name: str | None = None, file_format: str | None = None) -> Records:
+    """A file or a folder, to be read a row at a time by its format, or else by its suffix. Messages call it `name`."""
     name = name or str(path)
+    if not path.is_dir():
+        return _open_file(path, name, file_format)
+    files = {file.relative_to(path).as_posix(): file for file in files_in(path)}
+    return Records(name, read_files(files, name, lambda file, its: _open_file(file, its, file_format)), with_standard)
+
+
+def read_table(path: Path, name: str | None = None, file_format: str | None = None) -> Table:
+    """The same records, all in memory."""
+    if path.is_file():
+        limits.check_file(path, name or str(path))
+    return open_records(path, name, file_format).table()
+
+
+def _open_file(path: Path, name: str, file_format: str | None) -> Records:
     if not path.is_file():
-        raise InputError.at(name, None, "is a folder; name a file in it." if path.is_dir() else "no such file.")
-    reader = READERS.get(file_format or path.suffix.lower().lstrip("."))
+        raise InputError.at(name, None, "cannot be read as a file." if path.exists() else "no such file.")
+    reader = READERS.get(file_format or format_of(path.name))
     if reader is None:
         known = ", ".join(f".{suffix}" for suffix in READERS)
         raise InputError.at(name, None, f"is of a kind that cannot be read. Save it as one of {known}.")
-    if path.stat().st_size > limits.MAX_FILE:
-        raise InputError.at(name, None, f"is larger than {limits.MAX_FILE:,} bytes. Split it, and list the parts.")
-    return reader(path, name)
+    return Records(name, reader(path, name), with_standard)

@@ -10,46 +10,51 @@ from typing import Any
 from harness.core.errors import InputError
 from harness.core.files import read_text
 from harness.data import limits
-from harness.data.table import Table, check_size, tidy
+from harness.data.formats.lines import Lines
+from harness.data.table import TOO_LARGE, Numbered, Stream, tidy
 
 _DECODER = json.JSONDecoder(parse_float=Decimal)  # A Decimal keeps the digits as written: 1.10 is not 1.1.
 _BATCH = 16  # Rows unpacked at once. A value that Parquet stores once may stand in every row.
-_TOO_LARGE = "is too large once unpacked. Split it, and list the parts."
 
 
-def read_json_lines(path: Path, name: str) -> Table:
-    # Not splitlines(): JSON text may hold U+2028 and form feeds.
-    lines = enumerate(read_text(path).split("\n"), 1)
-    return from_records(name, ((at, _decode(line, name, at)) for at, line in lines if line.strip()))
+def read_json_lines(path: Path, name: str) -> Stream:
+    lines = Lines(path, newline="\n")  # Elsewhere in a line, a carriage return is white space.
+    return Stream(
+        lambda: _rows(
+            name, ((at, _decode(line.rstrip("\n"), name, at)) for at, line in enumerate(lines, 1) if line.strip())
+        )
+    )
 
 
-def read_json(path: Path, name: str) -> Table:
-    value = _decode(read_text(path), name, 1)
-    return from_records(name, enumerate(value if isinstance(value, list) else [value], 1))
+def read_json(path: Path, name: str) -> Stream:
+    def rows() -> Numbered:
+        limits.check_file(path, name)
+        value = _decode(read_text(path), name, 1)
+        return _rows(name, enumerate(value if isinstance(value, list) else [value], 1))
+
+    return Stream(rows)
 
 
-def read_parquet(path: Path, name: str) -> Table:
+def read_parquet(path: Path, name: str) -> Stream:
     import pyarrow
     import pyarrow.parquet
 
     def records() -> Iterator[Any]:
-        file = pyarrow.parquet.ParquetFile(path)
-        about = file.metadata
-        check_size(name, about.num_rows, about.num_columns)
-        if sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups)) > limits.MAX_FILE:
-            raise InputError.at(name, None, _TOO_LARGE)
-        for batch in file.iter_batches(_BATCH):
-            yield from batch.to_pylist()
+        try:
+            with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+                for group in range(file.num_row_groups):
+                    if file.metadata.row_group(group).total_byte_size > limits.MAX_ROW_GROUP:
+                        raise InputError.at(name, None, TOO_LARGE)
+                    for batch in file.iter_batches(_BATCH, [group], use_threads=False):
+                        yield from batch.to_pylist()
+        except (pyarrow.ArrowException, OSError) as error:
+            raise InputError.at(name, None, f"is not a Parquet file that can be read: {error}") from None
 
-    try:
-        return from_records(name, enumerate(records(), 1))
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError.at(name, None, f"is not a Parquet file that can be read: {error}") from None
+    return Stream(lambda: _rows(name, enumerate(records(), 1)))
 
 
-def from_records(name: str, records: Iterable[tuple[int, Any]]) -> Table:
-    table, size = Table(name, []), 0
-    blank: dict[str, str] = {}
+def _rows(name: str, records: Iterable[tuple[int, Any]]) -> Numbered:
+    line = 0
     for line, record in records:
         if not isinstance(record, dict):
             raise InputError.at(name, line, 'each record must be an object, such as {"text": "…", "label": "…"}.')
@@ -61,16 +66,9 @@ def from_records(name: str, records: Iterable[tuple[int, Any]]) -> Table:
             ) from None
         if max(map(len, row.values()), default=0) > limits.MAX_CELL:
             raise InputError.at(name, line, f"a cell here is longer than {limits.MAX_CELL:,} characters.")
-        if (size := size + sum(map(len, row.values()))) > limits.MAX_FILE:
-            raise InputError.at(name, None, _TOO_LARGE)
-        table.add(line, row)
-        blank.update(dict.fromkeys(row, ""))
-        check_size(name, len(table.rows), len(blank))
-    if not table.rows:
+        yield line, row
+    if not line:
         raise InputError.at(name, None, "is empty. It needs at least one record.")
-    table.columns = list(blank)
-    table.rows = [row if len(row) == len(blank) else blank | row for row in table.rows]
-    return table
 
 
 def _decode(text: str, name: str, first_line: int) -> Any:

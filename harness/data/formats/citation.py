@@ -1,0 +1,67 @@
+"""The columns that every format of references gives, and what databases call them in their tables."""
+
+import re
+from collections.abc import Callable
+from urllib.parse import unquote
+
+from harness.data.table import Row, as_exported
+
+STANDARD = ("title", "abstract", "doi", "pmid")
+HEADERS = {
+    "title": ["title", "article title", "primary_title"],
+    "abstract": ["abstract", "abstract note"],
+    "doi": ["doi"],
+    "pmid": ["pmid", "pubmed id", "pubmed_id", "medline pmid"],
+    "authors": ["authors", "author names", "author"],
+    "year": ["year", "publication year", "published year"],
+    "journal": ["journal", "source title", "journal/book"],
+    "volume": ["volume"],
+    "issue": ["issue"],
+    "pages": ["pages"],
+    "keywords": ["keywords", "author keywords"],
+    "url": ["url", "link", "embase link"],
+}
+"""In PubMed, Embase, Scopus, Rayyan, Covidence, Web of Science and Zotero."""
+SEPARATOR = "; "
+"""Between authors, keywords and the like."""
+
+_DOI = re.compile(r"10\.\d{4,9}(?:\.\d+)*/\S+")
+_PMID = re.compile(r"(?:pmid:?\s*)?([1-9]\d{0,7})(?:\.0)?", re.I)  # A column with gaps leaves pandas as decimals.
+
+
+def doi_in(text: str) -> str:
+    """The first DOI in a text or an address, or a blank."""
+    found = _DOI.search(unquote(text) if "%" in text else text)
+    return found[0].rstrip(".,;") if found else ""
+
+
+def pmid_in(text: str) -> str:
+    found = _PMID.fullmatch(text)
+    return found[1] if found else ""
+
+
+_TIDY: dict[str, Callable[[str], str]] = {
+    "title": str,
+    "abstract": lambda text: "" if text == "[No abstract available]" else text,
+    "doi": doi_in,
+    "pmid": pmid_in,
+}
+
+
+def with_standard(own: list[str]) -> tuple[list[str], Callable[[Row], Row]]:
+    """Give a table the standard columns that it has under other headers, and keep its own."""
+    spelt = {name.casefold(): name for name in reversed(own)}
+    # Covidence keeps a PubMed record's PMID as its accession number.
+    headers = HEADERS | {"pmid": [*HEADERS["pmid"], "accession number"]} if "covidence #" in spelt else HEADERS
+    found = {name: next((spelt[h] for h in headers[name] if h in spelt), "") for name in STANDARD if name not in own}
+    copies = [(name, source, _TIDY[name]) for name, source in found.items() if source]
+    # Rayyan runs the RIS tags that it does not know into the DOI.
+    if {"key", "doi", "pubmed_id", "pmc_id"} <= set(own) and as_exported("doi") not in own:
+        copies += [(as_exported("doi"), "doi", str), ("doi", "doi", doi_in)]
+
+    def finish(row: Row) -> Row:
+        for name, source, tidied in copies:
+            row[name] = tidied(row[source])
+        return row
+
+    return own + [name for name, *_ in copies if name not in spelt], finish

@@ -1,0 +1,91 @@
+"""From rows of cells, in a text file or a workbook, to records under a header."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import compress, islice
+
+from harness.core.errors import InputError, count
+from harness.data.table import Numbered, Row, Stream, repeated_name
+
+SAMPLE = 50  # Rows that decide the separator and the header.
+_NUMBER = re.compile(r"[+-]?[\d.,]+")
+_EMBASE_FIELDS = {"TITLE", "AUTHOR NAMES", "SOURCE"}
+
+Cells = Iterator[tuple[int, list[str]]]
+"""The rows that are not blank, each with its line."""
+
+
+def from_grid(cells: Callable[[], Cells], name: str, notices: dict[str, None], remedy: str) -> Stream:
+    """`remedy` is for a row that is wider or narrower than the header."""
+    sample = list(islice(cells(), SAMPLE))
+    if not sample:
+        raise InputError.at(name, None, "is empty. It needs a header row and at least one row of data.")
+    if {row[0] for _, row in sample} >= _EMBASE_FIELDS:
+        return Stream(lambda: _fields_by_row(cells()), None, notices)
+
+    start = _header_at([row for _, row in sample])
+    header_line, header = sample[start]
+    if start:
+        notices[f"{name}: the header is taken to be line {header_line}; the lines above it are ignored."] = None
+    width, named = len(header), max(at for at, cell in enumerate(header, 1) if cell)
+
+    def body() -> Cells:
+        for line, row in islice(cells(), start + 1, None):
+            if len(row) != width and (len(row) < named or any(row[width:])):
+                sizes = f"this row has {count(len(row), 'cell')}, but the header on line {header_line} has {width}."
+                raise InputError.at(name, line, f"{sizes} {remedy}; remove rows that are not data.")
+            if row != header:  # Files that were joined end to end repeat it.
+                yield line, row
+
+    kept = _used(header, body())
+    columns = list(compress(_names(header), kept))
+    return Stream(
+        lambda: ((line, dict(zip(columns, compress(row, kept), strict=False))) for line, row in body()),
+        columns,
+        notices,
+    )
+
+
+def _used(header: list[str], body: Cells) -> list[bool]:
+    """For each column, whether it has a name or a value."""
+    unused = {at for at, cell in enumerate(header) if not cell}
+    while unused and (found := next(body, None)):
+        unused = {at for at in unused if not any(found[1][at : at + 1])}
+    return [at not in unused for at in range(len(header))]
+
+
+def _fields_by_row(cells: Cells) -> Numbered:
+    """Embase's other layout: a row for each field, with its name and then its values. TITLE starts a record."""
+    start = 0
+    record: Row = {}
+    for line, (field, *values) in cells:
+        if field == "TITLE":
+            if start:
+                yield start, record
+            start, record = line, {}
+        record[field] = "; ".join(filter(None, [record.get(field), *values]))
+    yield start, record
+
+
+def _header_at(rows: list[list[str]]) -> int:
+    """The first row that fills as many cells as most do. A title or note above the header fills fewer."""
+    filled = [sum(map(bool, cells)) for cells in rows]
+    usual = Counter(filled).most_common(1)[0][0]
+    # An index column that pandas or R wrote has no name.
+    at = next(at for at, cells in enumerate(rows) if filled[at] + (not cells[0] and all(cells[1:])) >= usual)
+    named = [cell for cell in rows[at] if cell]
+    if at and (
+        any(map(_NUMBER.fullmatch, named)) or len(set(named)) < len(named) or filled[at - 1] > max(2, usual / 2)
+    ):
+        return max(reversed(range(at)), key=filled.__getitem__)  # That was data, under a header with unnamed columns.
+    return at
+
+
+def _names(header: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    names = []
+    for at, cell in enumerate(header, 1):
+        seen[cell] += 1
+        names.append(repeated_name(cell, seen[cell]) if cell else f"column {at}")
+    return names

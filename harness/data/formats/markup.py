@@ -1,0 +1,93 @@
+"""XML files from PubMed and PubMed Central. No DTD, entity or other file that they name is loaded."""
+
+import gzip
+import html.entities
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import InputError
+from harness.core.files import reading
+from harness.data import limits
+
+Element = Any
+_CHUNK = 1 << 16
+# Elements within a line. Any other is set off by spaces, so that the words on either side stay apart.
+_INLINE = {"b", "i", "u", "sub", "sup", "bold", "italic", "underline", "sc", "monospace", "roman", "xref", "ext-link"}
+_INLINE |= {"named-content", "styled-content", "abbrev", "email", "uri", "inline-formula"}
+_UNREAD = {"object-id", "tex-math", "annotation"}
+
+
+def elements(path: Path, name: str, tags: tuple[str, ...]) -> Iterator[Element]:
+    """Each element with one of these names, which is dropped from memory when the next is asked for."""
+    from lxml import etree
+
+    parser = etree.XMLPullParser(
+        tag=[f"{{*}}{tag}" for tag in tags],
+        resolve_entities=False,
+        load_dtd=False,
+        no_network=True,
+        remove_comments=True,
+        remove_pis=True,
+    )
+    held = 0
+    try:
+        for chunk in _chunks(path):
+            parser.feed(chunk)
+            if (held := held + len(chunk)) > limits.MAX_CELL:
+                raise InputError.at(name, None, f"has a record of more than {limits.MAX_CELL:,} bytes. Remove it.")
+            for _, element in parser.read_events():
+                held = 0
+                yield _without_namespace(element)
+                element.clear()
+                while element.getprevious() is not None and element.getparent() is not None:
+                    del element.getparent()[0]
+        parser.close()
+    except etree.XMLSyntaxError as error:
+        raise InputError.at(name, error.lineno, f"this is not valid XML ({error.msg}). Export it again.") from None
+    except (EOFError, zlib.error) as error:
+        raise InputError.at(name, None, f"cannot be unpacked ({error}). Download it again.") from None
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    with reading(path) as file:
+        packed = file.read(2) == b"\x1f\x8b"
+        file.seek(0)
+        source = gzip.GzipFile(fileobj=file) if packed else file
+        yield source.read(_CHUNK).lstrip()  # XML allows nothing before its declaration.
+        while chunk := source.read(_CHUNK):
+            yield chunk
+
+
+def _without_namespace(record: Element) -> Element:
+    """PubMed Central's harvesting service puts JATS in a namespace."""
+    if record.tag.startswith("{"):
+        for element in record.iter("{*}*"):
+            element.tag = element.tag.rpartition("}")[2]
+    return record
+
+
+def text_of(element: Element | None) -> str:
+    """All the text in an element, on one line."""
+    return "" if element is None else " ".join("".join(_pieces(element)).split())
+
+
+def texts(element: Element, path: str) -> list[str]:
+    return list(filter(None, map(text_of, element.iterfind(path))))
+
+
+def first(element: Element, *paths: str) -> str:
+    """The text at the first of the paths that has any."""
+    return next((text for path in paths for text in map(text_of, element.iterfind(path)) if text), "")
+
+
+def _pieces(element: Element) -> Iterator[str]:
+    yield element.text or ""
+    for child in element:
+        if not isinstance(child.tag, str):  # An entity: a named character, or else it stays as it was written.
+            yield html.unescape(child.text) if child.text[1:] in html.entities.html5 else child.text
+        elif child.tag not in _UNREAD:
+            gap = "" if child.tag in _INLINE else " "
+            yield from (gap, *_pieces(child), gap)
+        yield child.tail or ""

@@ -1,0 +1,155 @@
+"""RIS. A record gives the usual columns of a citation, and a column for each other tag, one value to a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from harness.core.errors import InputError
+from harness.data.formats.citation import SEPARATOR, STANDARD, doi_in, pmid_in
+from harness.data.formats.lines import Lines
+from harness.data.table import Numbered, Row, Stream
+
+Tags = dict[str, list[str]]
+
+TAGS = {
+    "title": ["TI", "T1", "CT", "BT"],
+    "abstract": ["AB", "N2"],
+    "doi": ["DO", "DI"],
+    "authors": ["AU", "A1"],
+    "year": ["PY", "Y1", "DA"],
+    "journal": ["T2", "JF", "JO", "JA", "J2"],
+    "volume": ["VL"],
+    "issue": ["IS"],
+    "pages": ["SP"],
+    "keywords": ["KW"],
+    "url": ["UR"],
+}
+"""Where each column is looked for. The first is the tag that we write."""
+LISTS = {"authors", "keywords"}
+NOTE, BLANKS = "harness ", "harness leaves blank: "
+"""The starts of the notes in which we write further columns."""
+START = re.compile(r"\ufeff?TY {1,2}-(?: |$)")
+
+_NOTE = re.compile(NOTE + r'("(?:[^"\\]|\\.)*"|[\w.-]+): (.*)', re.S)
+_ONE_SPACE = re.compile(r"^([A-Z][A-Z0-9]) -(?= |$)")
+_ONE_TO_A_LINE = {"A1", "A2", "A3", "A4", "AU", "DB", "KW", "L1", "N1", "SN", "UR"}  # EndNote tags only the first.
+_PMID_TAGS = {"scopus": "C2", "pubmed": "AN", "medline": "AN", "nlm": "AN"}
+_PMID_TEXT = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov/|ncbi\.nlm\.nih\.gov/pubmed/|^(?:<p>)?PMID: ?)(\d{1,8})\b")
+_YEAR = re.compile(r"\d{4}")
+
+
+def read_ris(lines: Lines, name: str) -> Stream:
+    def rows() -> Numbered:
+        line, unended = 0, False
+        for line, tags, ended in _records(lines):
+            if not ended and not unended:
+                unended = True
+                stream.notices[f"{name}:{line}: this record has no ER line. Was the file cut short?"] = None
+            yield line, _row(tags)
+        if not line:
+            raise InputError.at(name, None, "has no records. RIS starts each with 'TY  - ', and MEDLINE with 'PMID- '.")
+
+    stream = Stream(rows)
+    return stream
+
+
+def _records(lines: Lines) -> Iterator[tuple[int, Tags, bool]]:
+    """rispy tells tags from text. Its own records would lose repeated tags, and a last record that has no ER."""
+    from rispy import RisParser
+
+    parse = RisParser().parse_line
+    tags: Tags = {}
+    start, last, one_space = 0, "", False
+    for at, line in enumerate(lines, 1):
+        line = line.lstrip("\ufeff").rstrip("\n")  # Files that were joined end to end repeat the byte order mark.
+        if line.startswith("TY "):
+            one_space = line.startswith("TY -")
+        tag, text = parse(_ONE_SPACE.sub(r"\1  -", line) if one_space else line)
+        if tag is None:
+            if tags:
+                _continue(tags[last], line, last in _ONE_TO_A_LINE)
+            continue
+        if tags and (tag == "ER" or (tag == "TY" and "TY" in tags)):
+            yield start, tags, tag == "ER"
+            tags = {}
+        if tag != "ER":
+            start, last = start if tags else at, tag
+            tags.setdefault(tag, []).append(text if one_space else line[5:].lstrip())
+    if tags:
+        yield start, tags, False
+
+
+def _continue(values: list[str], line: str, listed: bool) -> None:
+    if line.startswith("\t"):  # How we write a line break.
+        values[-1] += "\n" + line[1:].removeprefix("\\")
+    elif (text := line.strip()) and listed:
+        values.append(text)
+    elif text:
+        values[-1] = f"{values[-1].rstrip()} {text}"
+
+
+def _row(written: Tags) -> Row:
+    tags = {tag: kept for tag, values in written.items() if (kept := list(filter(None, map(str.strip, values))))}
+    further: Row = {}
+    if notes := [note for note in tags.pop("N1", []) if not _take_note(note, further)]:
+        tags["N1"] = notes
+    row = citation(tags)
+    for column, (usual, *others) in TAGS.items():
+        # A tag that the writer would make again from its column is not shown twice.
+        if usual in tags and tags[usual] == tag_values(column, row[column]) and tags.keys().isdisjoint(others):
+            del tags[usual]
+    return row | {"TY": "GEN"} | {tag: "\n".join(values) for tag, values in tags.items()} | further
+
+
+def _take_note(note: str, further: Row) -> bool:
+    """Whether a note is one of ours. If so, its columns are added to `further`."""
+    with suppress(ValueError, TypeError, RecursionError):
+        if note.startswith(BLANKS):
+            further.update(dict.fromkeys(map(str, json.loads(note.removeprefix(BLANKS))), ""))
+            return True
+        if found := _NOTE.fullmatch(note):
+            further[json.loads(found[1]) if found[1].startswith('"') else found[1]] = found[2]
+            return True
+    return False
+
+
+def citation(tags: Tags) -> Row:
+    """The standard columns, and such of the other usual ones as the tags give."""
+    row = dict.fromkeys(STANDARD, "")
+    for column, places in TAGS.items():
+        for tag in places:
+            if tag in tags:
+                row[column] = (SEPARATOR if column in LISTS else "\n").join(tags[tag])
+                break
+    links = [link for tag in ("UR", "L2", "L3", "M3") for link in tags.get(tag, ())]
+    row["doi"] = doi_in(row["doi"]) or doi_in(" ".join(v for v in links if "doi.org/" in v or v.startswith("10.")))
+    row["pmid"] = _pmid(tags)
+    if year := _YEAR.search(row.get("year", "")):
+        row["year"] = year[0]
+    if "SP" in tags and "EP" in tags:
+        row["pages"] += f"-{tags['EP'][0]}"
+    return row
+
+
+def _pmid(tags: Tags) -> str:
+    """RIS has no tag for it, so each database uses another, in which the rest put other numbers."""
+    origin = " ".join(tags.get("DB", []) + tags.get("DP", [])).casefold()
+    places = ["PM", *(tag for database, tag in _PMID_TAGS.items() if database in origin)]
+    links = " ".join(tags.get("UR", []))
+    if "embase" in origin or "embase.com" in links:  # Its accession numbers are its own, even for MEDLINE's records.
+        places = ["PM", "C5", *["AN"] * ("nlm" in origin)]
+    elif "medline" in origin and "ovid" in origin + links:
+        places.append("ID")
+    for tag in places:
+        if tag in tags and (pmid := pmid_in(tags[tag][0])):
+            return pmid
+    found = (_PMID_TEXT.search(value) for tag in ("UR", "L2", "AN", "N1") for value in tags.get(tag, ()))
+    return next((match[1] for match in found if match), "")
+
+
+def tag_values(column: str, value: str) -> list[str]:
+    """What is written for a column, one to a tag."""
+    if column in LISTS:
+        return [part for part in map(str.strip, value.split(";")) if part]
+    return value.split("\n") if column == "url" else [value]

@@ -1,0 +1,25 @@
+"""An XML file of PubMed records or of JATS articles, gzipped or not."""
+
+from pathlib import Path
+
+from harness.core.errors import InputError
+from harness.data.formats.jats import jats_row
+from harness.data.formats.markup import elements
+from harness.data.formats.pubmed import pubmed_row
+from harness.data.table import FILE, Numbered, Stream
+
+
+def read_xml(path: Path, name: str) -> Stream:
+    def rows() -> Numbered:
+        kind = None
+        for element in elements(path, name, ("PubmedArticle", "PubmedBookArticle", "article")):
+            is_article = element.tag == "article"
+            if (is_article and element.find("front") is None) or kind not in (None, is_article):
+                message = "this is neither a JATS article nor a PubMed record like those before it. Export it again."
+                raise InputError.at(name, element.sourceline, message)
+            kind = is_article
+            yield element.sourceline, jats_row(element) | {FILE: Path(name).name} if kind else pubmed_row(element)
+        if kind is None:
+            raise InputError.at(name, None, "holds neither PubMed records nor JATS articles. Export it as RIS.")
+
+    return Stream(rows, list(next(rows())[1]))
