@@ -3,20 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
+from harness.core.cache import Cache
 from harness.core.errors import InputError, Problem, some, suggest
+from harness.core.files import digest, file_digest
 from harness.core.items import Item, Labelled, Output, most_probable
 from harness.core.labels import Task
-from harness.core.settings import Text
+from harness.core.settings import Settings, Text, find
 from harness.data.classes import renamed
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
+from harness.explain.engine import Subject
+from harness.models.adapter import adapted
 from harness.models.device import Precision, pick_device
 from harness.models.recipe import Recipe
+from harness.models.weights import Weights
 from harness.systems.base import Artefact, System, Upstream
 from harness.systems.context import Context
 from harness.systems.model_name import HubModel
@@ -26,12 +31,36 @@ NEAR = 0.02
 """bf16 moves a probability by less than this. Closer calls are computed again in fp32, so that labels match."""
 
 
+class Adapter(Settings):
+    path: str
+    """A safetensors file beside the card."""
+    sha256: Text
+    _file: Path = PrivateAttr()
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _find_file(cls, value: Any, validate: Any, info: ValidationInfo) -> Self:
+        adapter: Self = validate(value)
+        if adapter is not value:
+            paths = find(value["path"], info)
+            if len(paths) != 1 or not paths[0].is_file():
+                raise ValueError(f"no file '{adapter.path}' beside the card.")
+            if (found := file_digest(paths[0])) != adapter.sha256.lower():
+                raise ValueError(f"'{adapter.path}' has the SHA-256 {found}. Restore the file, or pin that hash.")
+            adapter._file = paths[0]
+        return adapter
+
+
 class Encoder(System):
     AFTERWARDS: ClassVar[set[str]] = System.AFTERWARDS | {"batch_size"}
 
     kind: Literal["encoder"] = "encoder"
     model: HubModel
     """A Hub name, optionally with @COMMIT, or a folder."""
+    layers: int | None = Field(None, ge=1)
+    """Keep only this many of its layers, from the first."""
+    adapter: Adapter | None = None
+    """A small trained part, with a head, to add to its weights."""
     max_tokens: int = Field(512, ge=8)
     """The model's own limit applies if it is lower."""
     too_long: TooLong = "cut"
@@ -57,9 +86,37 @@ class Encoder(System):
         yield from fallback_problems(self.too_long, [*dataset.text, *dataset.fields, *(self.input or [])])
         if self.train and self.labels:
             yield Problem("fine-tuning makes a new head, so there is nothing to map. Remove it.", key=("labels",))
+        if self.train and self.adapter:
+            yield Problem("an adapter is already trained. Remove it, or `train`.", key=("adapter",))
+        if self.layers and not (self.train or self.adapter):
+            message = "the model's head was trained on all of its layers. Add `train` or an `adapter`, or remove this."
+            yield Problem(message, key=("layers",))
+
+    def weights(self, cache: Cache) -> Weights:
+        """Before any fine-tuning."""
+        file, sha256 = (self.adapter._file, self.adapter.sha256.lower()) if self.adapter else (None, None)
+        return adapted(self.model.weights(cache), self.layers, file, sha256)
+
+    def has_mask_token(self, cache: Cache) -> bool:
+        weights = self.weights(cache)
+        if (known := cache.get(key := digest("mask-token", weights.revision))) is None:
+            from harness.models.loading import load_pretrained
+
+            known = load_pretrained("AutoModel", weights.folder)[0].mask_token_id is not None
+            cache.put("model", [(key, known)])
+        return bool(known)
+
+    def fallback(self, item: Item) -> Item | None:
+        return self.too_long.of(item) if isinstance(self.too_long, Fallback) else None
+
+    def subject(self, artefact: Artefact, context: Context) -> Subject:
+        """It, as the masking engine needs it. Only a card that asks for bf16 by name is explained in bf16."""
+        folder, identity, classes = self._fitted(artefact, context)
+        exact = self.precision != "bf16"
+        return Subject(digest(identity, self.max_tokens, exact), lambda: self._load(folder, context), classes, exact)
 
     def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
-        device, weights = pick_device(self.precision), self.model.weights(context.cache)
+        device, weights = pick_device(self.precision), self.weights(context.cache)
         config = weights.config
         if not self.train:
             self._classes_of(config, context.task)
@@ -71,7 +128,7 @@ class Encoder(System):
         from harness.models.finetune import Examples, Job, finetune
 
         assert self.train
-        classes, base = context.task.classes, self.model.weights(context.cache)
+        classes, base = context.task.classes, self.weights(context.cache)
         job = Job(context.name, base, classes, self.train, self.max_tokens, pick_device(self.precision))
         parts = [
             Examples([e.item.text for e in part], [classes.index(e.gold) for e in part]) for part in (train, validation)
@@ -91,10 +148,17 @@ class Encoder(System):
         reason = "the text is longer than the model reads"
         return [Output(o.item, "too-long", reason=reason) if "cut" in o.flags else o for o in outputs]
 
+    def _fitted(self, artefact: Artefact, context: Context) -> tuple[Path, str, list[int]]:
+        """The folder of the model that predicts, its hash, and the class of each of its outputs."""
+        if self.train:
+            return artefact.folder, artefact.hash, list(range(len(context.task.classes)))
+        weights = self.weights(context.cache)
+        return weights.folder, weights.revision, self._classes_of(weights.config, context.task)
+
     def _classify(self, artefact: Artefact, batch: Sequence[Item], context: Context) -> list[Output]:
-        task, device, base = context.task, pick_device(self.precision), self.model.weights(context.cache)
-        folder, identity = (artefact.folder, artefact.hash) if self.train else (base.folder, base.revision)
-        to_classes = np.eye(len(task.classes))[slice(None) if self.train else self._classes_of(base.config, task)]
+        task, device = context.task, pick_device(self.precision)
+        folder, identity, classes = self._fitted(artefact, context)
+        to_classes = np.eye(len(task.classes))[classes]
 
         def run(items: Sequence[Item], exact: bool) -> list[Output]:
             def compute(texts: list[str]) -> list[tuple[list[float], bool]]:
@@ -122,7 +186,8 @@ class Encoder(System):
     def _load(self, folder: Path, context: Context) -> Any:
         from harness.models import encoder
 
-        if "encoder" not in context.scratch:
+        # An explainer's measure loads the encoders of several systems through one context.
+        if (key := f"encoder {folder} {self.max_tokens} {self.precision}") not in context.scratch:
             loaded = encoder.Encoder(
                 "AutoModelForSequenceClassification", folder, pick_device(self.precision), self.max_tokens
             )
@@ -131,8 +196,8 @@ class Encoder(System):
                     f"the checkpoint lacks {some(sorted(loaded.missing))}, so it would answer at random. Add `train`."
                 )
                 raise InputError.under("model", message=message)
-            context.scratch["encoder"] = loaded
-        return context.scratch["encoder"]
+            context.scratch[key] = loaded
+        return context.scratch[key]
 
     def _classes_of(self, config: dict[str, Any], task: Task) -> list[int]:
         """The class of each of the model's outputs. It goes by name, never by position."""

@@ -1,0 +1,1 @@
+"""Attribution: the masking engine, the algorithms that explain through it, and the curves that judge them."""

@@ -1,0 +1,53 @@
+"""What the encoder gives as tokens are hidden in the order of their attributions, and the random control."""
+
+from collections.abc import Iterable, Sequence
+from math import ceil
+
+import numpy as np
+
+from harness.explain.engine import Engine, generator
+from harness.explain.reading import Reading
+from harness.stats.answers import Floats
+
+PERCENTS = (1, 5, 10, 20, 50)
+"""The shares of the tokens over which comprehensiveness and sufficiency are averaged (DeYoung et al. 2020)."""
+
+
+def descending(values: Floats) -> list[int]:
+    """Indices from the highest value down. Ties go in the order of the text."""
+    return [int(at) for at in np.argsort(-values, kind="stable")]
+
+
+def curves(engine: Engine, attributions: Floats, top: int, words: int) -> dict[str, list[float]]:
+    """Probabilities of the explained class, by curve. None includes the whole text's."""
+
+    def probabilities(hidden: Iterable[Sequence[int]], delete: bool = False) -> list[float]:
+        return [round(value, 7) for value in engine.probabilities(engine.masks(hidden), delete).tolist()]
+
+    def cumulative(order: list[int]) -> list[float]:
+        return probabilities(order[: k + 1] for k in range(len(order)))
+
+    order, spelled = descending(attributions), engine.reading.words
+    sizes = [ceil(engine.size * percent / 100) for percent in PERCENTS]
+    best = [spelled[at] for at in descending(np.array([attributions[word].sum() for word in spelled]))[:words]]
+    return {
+        "positive": cumulative(order[: (attributions > 0).sum()]),
+        "negative": cumulative(descending(-attributions)[: (attributions < 0).sum()]),
+        "top": cumulative(order[:top]),
+        "without": probabilities(order[:size] for size in sizes),
+        "only": probabilities(order[size:] for size in sizes),
+        "deleted": probabilities((np.concatenate(best[: k + 1]).tolist() for k in range(len(best))), delete=True),
+    }
+
+
+def control(reading: Reading, signs: Sequence[float] | Floats, seed: int = 0) -> Floats:
+    """Random attributions, as many of them positive, zero and negative as `signs` has.
+
+    A text has one random order, whose front is positive and whose back is negative, so that the controls of all
+    explainers share their masks.
+    """
+    size, positive, negative = len(signs), sum(sign > 0 for sign in signs), sum(sign < 0 for sign in signs)
+    ranked = [*range(positive, 0, -1), *[0] * (size - positive - negative), *range(-1, -negative - 1, -1)]
+    values = np.zeros(size)
+    values[generator(reading, "control", seed).permutation(size)] = ranked
+    return values / size

@@ -1,0 +1,118 @@
+"""The masking engine: what an encoder gives when some of a text's tokens are hidden.
+
+Every explainer and every faithfulness curve asks here. It works on token ids, runs in batches, and keeps each answer
+in the cache, so no input is computed twice, whoever asks and in whichever run.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.core.cache import Cache
+from harness.explain.reading import Reading
+from harness.stats.answers import Floats
+
+Masks = NDArray[np.bool_]
+"""A row for each question and a column for each token. True hides the token."""
+GRADIENT = 2
+"""The calls that a gradient counts as: one pass forward and one back."""
+_SAVE_EVERY = 512
+
+
+class NotFiniteError(Exception):
+    """The encoder answered with something that is not a number."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The encoder under study."""
+
+    identity: str
+    """The hash of all that can change its logits."""
+    load: Callable[[], Any]
+    """Gives the `harness.models.encoder.Encoder`, loaded on first use."""
+    classes: Sequence[int]
+    """The task's class for each of its outputs. A model with one logit has two outputs, the first being 0."""
+    exact: bool = True
+    """Compute in fp32, because one token often moves the output by less than bf16 rounds it."""
+
+
+class Engine:
+    """One text, one class, and one asker, whose calls it counts."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        reading: Reading,
+        target: int,
+        cache: Cache,
+        before_computing: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.subject, self.reading, self.size = subject, reading, len(reading.places)
+        self.in_class = np.array(subject.classes) == target
+        """Which of the model's outputs are the class explained."""
+        self.gradients = 0
+        self._cache, self._before_computing = cache, before_computing
+        self._asked: dict[str, list[float]] = {}
+
+    @property
+    def calls(self) -> int:
+        """The distinct inputs that it was asked about, even if the cache knew them, and its gradients."""
+        return len(self._asked) + GRADIENT * self.gradients
+
+    def masks(self, hidden: Iterable[Iterable[int]]) -> Masks:
+        """A mask for each list of token indices."""
+        lists = [list(indices) for indices in hidden]
+        masks = np.zeros((len(lists), self.size), dtype=bool)
+        for mask, indices in zip(masks, lists, strict=True):
+            mask[indices] = True
+        return masks
+
+    def logits(self, masks: Masks, delete: bool = False) -> Floats:
+        """The model's own logits, with the mask token in each hidden token's place, or with it deleted."""
+        ids, places = np.array(self.reading.ids, dtype="<i4"), np.array(self.reading.places, dtype=int)
+        mask_id, keys, missing = self.subject.load().tokenizer.mask_token_id, [], {}
+        for mask in masks:
+            row = ids.copy()
+            row[places[mask]] = mask_id
+            row = np.delete(row, places[mask]) if delete else row
+            keys.append(key := hashlib.sha256(self.subject.identity.encode() + row.tobytes()).hexdigest())
+            if key not in self._asked and key not in missing:
+                if (known := self._cache.get(key)) is None:
+                    missing[key] = row.tolist()
+                else:
+                    self._asked[key] = known
+        self._compute(missing)
+        return np.array([self._asked[key] for key in keys]).reshape(len(keys), len(self.in_class))
+
+    def log_odds(self, masks: Masks, delete: bool = False) -> Floats:
+        """The logit of the explained class's probability."""
+        logits = self.logits(masks, delete)
+        inside, outside = (np.logaddexp.reduce(logits[:, side], axis=1) for side in (self.in_class, ~self.in_class))
+        return np.asarray(inside - outside)
+
+    def probabilities(self, masks: Masks, delete: bool = False) -> Floats:
+        """Of the explained class."""
+        return np.asarray(np.exp(-np.logaddexp(0, -self.log_odds(masks, delete))))
+
+    def _compute(self, missing: dict[str, list[int]]) -> None:
+        keys = list(missing)
+        for start in range(0, len(keys), _SAVE_EVERY):
+            self._before_computing()
+            some = keys[start : start + _SAVE_EVERY]
+            logits = self.subject.load().logits([missing[key] for key in some], exact=self.subject.exact)
+            if not logits.isfinite().all():
+                raise NotFiniteError
+            found = {key: row if len(row) > 1 else [0.0, *row] for key, row in zip(some, logits.tolist(), strict=True)}
+            if self._cache.put("prediction", found.items()) < len(found):  # Another process was first: agree with it.
+                found = {key: self._cache.get(key) for key in some}
+            self._asked |= found
+
+
+def generator(reading: Reading, purpose: str, seed: int = 0) -> np.random.Generator:
+    """Random numbers that depend on the text, and not on which texts came before it."""
+    return np.random.default_rng([*f"{purpose} {seed}".encode(), *reading.ids])

@@ -1,0 +1,46 @@
+"""Gradients of the explained class's log odds with respect to the word embeddings, and integrated gradients."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from harness.explain.engine import Engine
+from harness.stats.answers import Floats
+
+Baseline = Literal["pad", "mask"]
+
+
+def endpoints(engine: Engine, baseline: Baseline) -> tuple[Tensor, Tensor]:
+    """The text's word embeddings, and those of a blank text of its length with the same special tokens."""
+    encoder = engine.subject.load()
+    ids = torch.tensor([engine.reading.ids], device=encoder.device.name)
+    blank = ids.clone()
+    blank[0, engine.reading.places] = getattr(encoder.tokenizer, f"{baseline}_token_id")
+    with torch.no_grad():
+        embed = encoder.model.get_input_embeddings()
+        return embed(ids), embed(blank)
+
+
+def log_odds(engine: Engine, embeddings: Tensor) -> Tensor:
+    encoder = engine.subject.load()
+    with encoder.precision(engine.subject.exact):
+        logits = encoder.forward({"inputs_embeds": embeddings}).float()
+    logits = logits if logits.shape[1] > 1 else torch.cat([torch.zeros_like(logits), logits], dim=1)
+    inside = torch.tensor(engine.in_class, device=logits.device)
+    odds: Tensor = logits[:, inside].logsumexp(dim=1) - logits[:, ~inside].logsumexp(dim=1)
+    return odds
+
+
+def integrated_gradients(engine: Engine, steps: int, baseline: Baseline) -> tuple[Floats, float]:
+    """Each token's attribution, and the change in log odds from the baseline that they should sum to."""
+    from captum.attr import IntegratedGradients
+
+    text, blank = endpoints(engine, baseline)
+    rows = max(1, engine.subject.load().batch_tokens // (2 * text.shape[1]))  # Gradients keep every activation.
+    method = IntegratedGradients(lambda embeddings: log_odds(engine, embeddings))
+    values = method.attribute(text, blank, n_steps=steps, method="gausslegendre", internal_batch_size=rows)
+    with torch.no_grad():
+        whole, nothing = log_odds(engine, torch.cat([text, blank])).tolist()
+    engine.gradients += steps + 1  # The two ends cost as much as one more.
+    return values[0, engine.reading.places].detach().cpu().double().sum(dim=-1).numpy(), whole - nothing

@@ -1,0 +1,165 @@
+"""What all explainers share: which encoder, text and class they explain, and what they store."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from math import isfinite
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from harness.core.errors import InputError, Problem, count, suggest
+from harness.core.items import Item, Output, Shape
+from harness.core.labels import POSITIVE
+from harness.core.settings import Text
+from harness.data.dataset import Dataset
+from harness.data.settings import DatasetSettings
+from harness.explain.engine import Engine, NotFiniteError
+from harness.explain.reading import read
+from harness.stats.answers import Floats
+from harness.systems.base import Artefact, System, SystemName, Upstream
+from harness.systems.context import Context, NotCachedError
+from harness.systems.encoder import Encoder
+
+if TYPE_CHECKING:
+    from harness.explain.engine import Subject
+
+PREDICTED = "predicted"
+NOTHING = "nothing-to-explain"
+"""The flag of a text that no explainer could explain. It is left out of the scores, not counted as the worst."""
+
+
+class Explainer(System):
+    GIVES: ClassVar[Shape] = "attributions"
+
+    explains: SystemName
+    """An encoder of this card."""
+    target: Text | None = None
+    """The class to explain, or `predicted`. Default: the positive class, or with more classes the predicted one."""
+
+    @property
+    def upstream(self) -> list[str]:
+        return [self.explains]
+
+    def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
+        yield from super().problems(dataset)
+        for key in ("input", "sections", "distil"):
+            if getattr(self, key):
+                yield Problem(f"an explainer reads what its encoder read. Move this to '{self.explains}'.", key=(key,))
+
+    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
+        encoder, task = self._encoder(context)[0], context.task
+        if self.target not in (None, PREDICTED) and task.match(self.target or "") is None:
+            choices = suggest(self.target or "", [*task.classes, PREDICTED])
+            raise InputError.under("target", message=f"'{self.target}' is not a class. {choices}")
+        weights = encoder.weights(context.cache)
+        if not encoder.has_mask_token(context.cache):
+            message = (
+                f"the tokenizer of '{encoder.model.written}' has no mask token to put in a token's place. "
+                "Explain a model that was trained with one, such as BERT, RoBERTa or ModernBERT."
+            )
+            raise InputError.under("explains", message=message)
+        return {"encoder": weights.revision, "max_tokens": encoder.max_tokens}
+
+    def subject(self, context: Context) -> "Subject":
+        encoder, artefact = self._encoder(context)
+        return encoder.subject(artefact, context)
+
+    def text_read(self, item: Item, flags: Sequence[str], context: Context) -> str:
+        """What the encoder read of an item, given the flags of its output or of this system's."""
+        other = self._encoder(context)[0].fallback(item) if "fallback" in flags else None
+        return other.text if other else context.readers[self.explains](item)
+
+    def begin(self, item: Item, upstream: Upstream, context: Context) -> Output:
+        """An output that names its class and awaits `finish`; or, if its status is not "ok", a final one."""
+        answer, task = upstream[self.explains][item.id][0], context.task
+        if answer.status != "ok":
+            reason = f"{self.explains} gave no answer: {answer.reason}"
+            return Output(item.id, answer.status, reason=reason, flags=[NOTHING])
+        wanted = self.target or (POSITIVE if task.binary else PREDICTED)
+        label = answer.label if wanted == PREDICTED else task.match(wanted) or wanted
+        return Output(item.id, label=label, flags=[flag for flag in answer.flags if flag in ("cut", "fallback")])
+
+    def engine(self, text: str, label: str | None, context: Context) -> Engine:
+        """For one text and class, with no calls counted yet. In a rehearsal it only gives what the cache holds."""
+
+        def refuse_rehearsal() -> None:
+            if context.rehearsal:
+                raise NotCachedError
+
+        subject, target = self.subject(context), context.task.classes.index(label or "")
+        if target not in subject.classes:
+            raise InputError.under("target", message=f"'{self.explains}' has no output for '{label}'. Name another.")
+        return Engine(subject, read(subject.load(), text), target, context.cache, refuse_rehearsal)
+
+    def summarise(self, outputs: Sequence[Output]) -> dict[str, Any]:
+        calls = [output.details["calls"] for output in outputs if "calls" in output.details]
+        return {
+            "explains": self.explains,
+            "model_calls": sum(calls) / len(calls) if calls else None,
+            "unexplained": sum(NOTHING in output.flags for output in outputs),
+        }
+
+    def notices(self, details: Mapping[str, Any]) -> Iterator[str]:
+        if number := details.get("unexplained"):
+            yield f"{count(number, 'text')} gave the encoder nothing to explain, and the scores leave them out."
+
+    def _encoder(self, context: Context) -> tuple[Encoder, Artefact]:
+        assert context.peer
+        peer = context.peer(self.explains)
+        if not isinstance(peer.system, Encoder):
+            message = f"'{self.explains}' is of kind {peer.system.kind}, and has no tokens to mask."
+            raise InputError.under("explains", message=f"{message} Name a system of kind encoder.")
+        return peer.system, peer.artefact
+
+
+def finish(engine: Engine, attributions: Floats | Sequence[float], **details: Any) -> dict[str, Any]:
+    """The fields of an explained text's output, as JSON."""
+    if not engine.size:
+        return {"status": "refused", "reason": "the text has no tokens", "flags": [NOTHING]}
+    if not all(map(isfinite, attributions)):
+        raise NotFiniteError
+    rounded = [float(f"{value:.6g}") for value in attributions]
+    return {"attributions": rounded, "tokens": engine.reading.tokens, "details": {"calls": engine.calls, **details}}
+
+
+def filled(begun: Output, fields: Mapping[str, Any]) -> Output:
+    """An output from `begin`, with what `finish` gave."""
+    return Output(begun.item, label=begun.label, **{**fields, "flags": [*begun.flags, *fields.get("flags", [])]})
+
+
+NOT_FINITE = {"status": "unparsable", "reason": "the encoder's output or gradient is not a number"}
+
+
+class Algorithm(Explainer):
+    """An explainer that needs only the encoder. Each text is cached as soon as it is explained."""
+
+    @abstractmethod
+    def attribute(self, engine: Engine, context: Context) -> dict[str, Any]:
+        """What `finish` gives, for a text with at least one token."""
+
+    def method(self, context: Context) -> list[Any]:
+        """All but the encoder, the class and the text that can change an explanation."""
+        ignored = self.AFTERWARDS | {"explains", "target"}
+        return [self.kind, self.VERSION, self.model_dump(mode="json", exclude=ignored, exclude_defaults=True)]
+
+    def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        def compute(questions: list[str]) -> Iterator[dict[str, Any]]:
+            for text, label in map(json.loads, questions):
+                engine = self.engine(text, label, context)
+                try:
+                    yield self.attribute(engine, context) if engine.size else finish(engine, [])
+                except NotFiniteError:
+                    yield NOT_FINITE
+
+        outputs = [self.begin(item, upstream, context) for item in batch]
+        asked = {
+            at: json.dumps([self.text_read(item, output.flags, context), output.label])
+            for at, (item, output) in enumerate(zip(batch, outputs, strict=True))
+            if output.status == "ok"
+        }
+        context.progress.advance(len(batch) - len(asked))
+        subject = self.subject(context)
+        under = ("attributions", self.method(context), subject.identity, subject.classes, context.task.classes)
+        found = context.remembered(under, list(asked.values()), lambda some: list(compute(some)), chunk=1)
+        for at, fields in zip(asked, found, strict=True):
+            outputs[at] = filled(outputs[at], fields)
+        return outputs

@@ -1,0 +1,84 @@
+"""SHAP, integrated gradients and occlusion."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from harness.core.errors import count, require
+from harness.core.items import Item, Output
+from harness.data.dataset import Dataset
+from harness.explain.engine import Engine
+from harness.explain.perturbation import occlusion
+from harness.systems.base import Artefact, Upstream
+from harness.systems.context import Context
+from harness.systems.explainers.base import Algorithm, finish
+
+UNCONVERGED = "not-converged"
+
+
+class Budgeted(Algorithm):
+    calls: int = Field(1000, ge=4, le=1_000_000)
+    """The most model calls for one text."""
+
+
+class Shap(Budgeted):
+    kind: Literal["shap"] = "shap"
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
+        require("explain", "shap")
+        return super().preflight(data, splits, context)
+
+    def attribute(self, engine: Engine, context: Context) -> dict[str, Any]:
+        from harness.explain.partition import owen_values
+
+        return finish(engine, owen_values(engine, self.calls, self.seed))
+
+
+class Occlusion(Budgeted):
+    kind: Literal["occlusion"] = "occlusion"
+
+    def attribute(self, engine: Engine, context: Context) -> dict[str, Any]:
+        return finish(engine, occlusion(engine, self.calls))
+
+
+class IntegratedGradients(Algorithm):
+    AFTERWARDS: ClassVar[set[str]] = Algorithm.AFTERWARDS | {"tolerance"}
+
+    kind: Literal["integrated-gradients"] = "integrated-gradients"
+    steps: int = Field(30, ge=2, le=10_000)
+    baseline: Literal["pad", "mask"] = "pad"
+    """The token that fills the blank text from which the path starts."""
+    tolerance: float = Field(0.05, gt=0)
+    """A text is flagged if its attributions miss the change in log odds by more than this share of it."""
+
+    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
+        require("explain", "captum")
+        return super().preflight(data, splits, context) | {"layer": "word embeddings"}
+
+    def attribute(self, engine: Engine, context: Context) -> dict[str, Any]:
+        from harness.explain.gradients import integrated_gradients
+
+        values, change = integrated_gradients(engine, self.steps, self.baseline)
+        return finish(engine, values, change=round(change, 6), gap=round(float(values.sum()) - change, 6))
+
+    def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        def missed(details: Mapping[str, float]) -> bool:
+            return "gap" in details and abs(details["gap"]) > self.tolerance * abs(details["change"])
+
+        outputs = super().predict(artefact, batch, upstream, context)
+        return [replace(o, flags=[*o.flags, UNCONVERGED]) if missed(o.details) else o for o in outputs]
+
+    def summarise(self, outputs: Sequence[Output]) -> dict[str, Any]:
+        missed = sum(UNCONVERGED in output.flags for output in outputs)
+        return super().summarise(outputs) | {"not_converged": missed, "tolerance": self.tolerance}
+
+    def notices(self, details: Mapping[str, Any]) -> Iterator[str]:
+        yield from super().notices(details)
+        if number := details.get("not_converged"):
+            yield (
+                f"On {count(number, 'text')} the attributions miss the change in log odds by more than "
+                f"{details['tolerance'] * 100:g}%. Raise `steps`."
+            )

@@ -1,0 +1,109 @@
+"""LIME, on every word or on a focus set of keyphrases and entities (Miok et al. 2025)."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from harness.core.errors import InputError
+from harness.core.items import Output
+from harness.core.settings import Settings, Text
+from harness.data.dataset import Dataset
+from harness.explain.engine import Engine
+from harness.explain.entities import classifier_finder, spacy_finder, spacy_version
+from harness.explain.perturbation import lime
+from harness.systems.context import Context
+from harness.systems.explainers.base import finish
+from harness.systems.explainers.classic import Budgeted
+from harness.systems.model_name import HubModel
+
+_WORD = re.compile(r"\w+")
+
+
+class Entities(Settings):
+    spacy: str | None = None
+    """An installed spaCy pipeline, such as en_core_med7_lg."""
+    model: HubModel | None = None
+    """A Hugging Face token classifier."""
+    ignore: list[Text] = ["DOSAGE", "FREQUENCY"]
+    """Types of entity to leave out."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.spacy is None) == (self.model is None):
+            raise ValueError("give either {spacy: PIPELINE} or {model: TOKEN_CLASSIFIER}.")
+        return self
+
+    def version(self, context: Context) -> str:
+        if self.model is None:
+            try:
+                return spacy_version(self.spacy or "")
+            except InputError as error:
+                raise InputError.under("focus", "entities", "spacy", message=str(error)) from None
+        weights = self.model.weights(context.cache)
+        if not any(name.endswith("ForTokenClassification") for name in weights.config.get("architectures") or []):
+            message = f"'{self.model.written}' is not a token classifier. Name one, such as dslim/bert-base-NER."
+            raise InputError.under("focus", "entities", "model", message=message)
+        return weights.revision
+
+    def of(self, text: str, context: Context) -> list[str]:
+        if "entities" not in context.scratch:
+            folder = self.model and self.model.weights(context.cache).folder
+            context.scratch["entities"] = classifier_finder(folder) if folder else spacy_finder(self.spacy or "")
+        ignored = {kind.casefold() for kind in self.ignore}
+        return [entity for entity, kind in context.scratch["entities"](text) if kind.casefold() not in ignored]
+
+
+class Focus(Settings):
+    keyphrases: int = Field(512, ge=0)
+    """How many of the text's keyphrases. The default suits a long note; about 30 suit an abstract."""
+    entities: Entities | None = None
+
+    @model_validator(mode="after")
+    def _has_something(self) -> Self:
+        if not self.keyphrases and not self.entities:
+            raise ValueError("this leaves no word to perturb. Raise keyphrases, or add entities.")
+        return self
+
+    def words(self, text: str, context: Context) -> set[str]:
+        from harness.data.keywords import keyphrases
+
+        phrases = keyphrases(text, self.keyphrases) if self.keyphrases else []
+        entities = self.entities.of(text, context) if self.entities else []
+        return set(_WORD.findall(" ".join([*phrases, *entities]).casefold()))
+
+
+class Lime(Budgeted):
+    kind: Literal["lime"] = "lime"
+    focus: Focus | None = None
+    """Perturb only the words of keyphrases and entities. All others get zero."""
+    seed: int = 0
+
+    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
+        return super().preflight(data, splits, context) | self._entities(context)
+
+    def method(self, context: Context) -> list[Any]:
+        return [*super().method(context), self._entities(context)]
+
+    def attribute(self, engine: Engine, context: Context) -> dict[str, Any]:
+        reading = engine.reading
+        if self.focus is None:
+            return finish(engine, lime(engine, reading.words, self.calls, self.seed))
+        focus = self.focus.words(reading.text, context)
+        spelled = zip(reading.words, reading.spellings, strict=True)
+        words = [word for word, spelling in spelled if focus.intersection(_WORD.findall(spelling.casefold()))]
+        share = round(len(words) / len(reading.words), 4)
+        return finish(engine, lime(engine, words, self.calls, self.seed), focus=share)
+
+    def summarise(self, outputs: Sequence[Output]) -> dict[str, Any]:
+        shares = [output.details["focus"] for output in outputs if "focus" in output.details]
+        return super().summarise(outputs) | ({"focus": sum(shares) / len(shares)} if shares else {})
+
+    def notices(self, details: Mapping[str, Any]) -> Iterator[str]:
+        yield from super().notices(details)
+        if "focus" in details:
+            yield f"Only the focus set was perturbed: {details['focus']:.0%} of a text's words, on average."
+
+    def _entities(self, context: Context) -> dict[str, str]:
+        return {"entities": self.focus.entities.version(context)} if self.focus and self.focus.entities else {}
