@@ -35,8 +35,9 @@ def run(card: Card | Suite | str | Path, *, model: str | None = None, **options:
 
 def _run_card(card: Card, **options: Any) -> Result:
     result = runner.run(card, **options)
-    if result.folder:
-        write_report(result.folder)
+    for own in (result, *result.test_sets.values()):
+        if own.folder and all(system.gives == "label" for system in own.systems.values()):
+            write_report(own.folder)
     return result
 
 

@@ -1,11 +1,12 @@
 """The `gate` section of a card."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from harness.core.errors import Problem
+from harness.core.labels import Task
 from harness.core.settings import Settings, Text, listed
 from harness.metrics import find_metric
 from harness.systems.base import SystemName
@@ -38,7 +39,7 @@ def _with_margins(value: Any) -> Any:
 
 def _within_reach(margins: dict[str, float]) -> dict[str, float]:
     for name, margin in margins.items():
-        if margin >= 1 and find_metric(name).higher_is_better:
+        if find_metric(name).higher_is_better and margin >= getattr(find_metric(name), "bounds", (0, 1))[1]:
             raise ValueError(f"a margin of {margin:g} on {name} would pass anything. Write five points as 0.05.")
     return margins
 
@@ -56,7 +57,7 @@ class GateSettings(Settings):
 
     metrics: Margins | None = None
     """Each metric to test, with the loss that must be ruled out. Default: the card's first metric, and 0.05."""
-    floors: dict[Annotated[str, AfterValidator(_takes_floor)], Annotated[float, Field(le=1)]] = {}
+    floors: dict[Annotated[str, AfterValidator(_takes_floor)], float] = {}
     """The least that a changed system may score, such as {sensitivity: 0.99}."""
     ceilings: dict[Annotated[str, AfterValidator(_takes_ceiling)], Annotated[float, Field(ge=0)]] = {}
     """The most that it may score, on metrics where lower is better."""
@@ -71,13 +72,20 @@ class GateSettings(Settings):
     systems: Annotated[list[SystemName], BeforeValidator(listed, json_schema_input_type=str | list[str])] = []
     """The systems to check. Default: all that are not optional."""
 
+    @field_validator("floors")
+    @classmethod
+    def _can_be_met(cls, floors: dict[str, float]) -> dict[str, float]:
+        for name, floor in floors.items():
+            if floor > (most := getattr(find_metric(name), "bounds", (0, 1))[1]):
+                raise ValueError(f"{name} is at most {most:g}, so it could never reach {floor:g}.")
+        return floors
+
     def margins(self, primary: str) -> dict[str, float]:
         return self.metrics or {primary: MARGIN}
 
-    def misfits(self, classes: Sequence[str] | None, binary: bool) -> Iterator[Problem]:
-        """Metrics that cannot be used on a task. `classes` is None while they are not known."""
+    def misfits(self, task: Task) -> Iterator[Problem]:
+        """Metrics that cannot be used on a task."""
         for section in ("metrics", "floors", "ceilings"):
             for name in getattr(self, section) or ():
-                metric = find_metric(name)
-                if misfit := metric.misfit(classes or [metric.of_class or ""], binary):
+                if misfit := find_metric(name).misfit(task.classes, task.binary, task.fields):
                     yield Problem(misfit, key=("gate", section, name))

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from harness.card.bundled import find_card
+from harness.card.matrix import with_matrices_expanded
 from harness.card.merge import Tree, merged, with_override, with_systems_extended
 from harness.card.model import AnySystem, Card, problems_between
 from harness.core.errors import InputError, Problem
@@ -17,6 +18,7 @@ from harness.core.settings import Origin, Reading, Written, check_allowed, probl
 from harness.core.yaml import locate, read_yaml
 from harness.data.settings import DatasetSettings
 from harness.metrics import find_metric
+from harness.systems import KINDS
 from harness.systems.base import System
 
 Overrides = Iterable[str] | Mapping[str, Any]
@@ -38,15 +40,19 @@ def load(
         overrides = [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]
     for assignment in overrides:
         written = with_override(written, assignment, path, problems)
-    reading.systems = list(written["systems"]) if isinstance(written.get("systems"), dict) else []
-    tree = with_systems_extended(written, problems)
+    extended = with_systems_extended(written, problems)
     problems = [locate(written, problem) for problem in problems]
-    if model is not None:
-        tree = _with_model(tree, model)
+    # Before, so that a matrix stops varying the model; and after, for a cell whose kind or model is its own.
+    tree = _with_model(with_matrices_expanded(_with_model(extended, model), problems), model)
+    problems = [locate(extended, problem) for problem in problems]
+    unresolved = [name for name in _systems(written) if name not in _systems(extended)]
+    reading.systems = [*_systems(tree), *unresolved]
+    if model is not None and _systems(tree) and not any(map(_asks, _systems(tree).values())):
+        raise InputError("--model: this card has no LLM system. Add one, such as `classifier: {kind: llm}`.")
 
     try:
         checked = Card.model_validate(tree, context=reading)
-        problems += problems_between(checked.dataset, checked.systems, checked.metrics)
+        problems += checked.problems()
     except ValidationError as failure:
         problems += [*problems_in(failure), *problems_between(*_valid_parts(tree, reading))]
     if problems:
@@ -98,14 +104,27 @@ def _read(path: Path, chain: list[Path], reading: Reading, problems: list[Proble
     return dict(merged(inherited, tree))
 
 
-def _with_model(tree: Tree, model: str) -> Tree:
-    origin, systems = Origin("--model", (Path.cwd(),), typed=True), tree.get("systems")
-    if not isinstance(systems, dict):
+def _systems(tree: Tree) -> Tree:
+    return dict(tree["systems"]) if isinstance(tree.get("systems"), dict) else {}
+
+
+def _asks(system: Any) -> bool:
+    """Whether its `model` is the chat model under test. A judge's is not."""
+    from harness.systems.asking import Asking
+
+    try:
+        return isinstance(system, dict) and issubclass(KINDS.load(str(system.get("kind"))), Asking)
+    except ValueError:
+        return False
+
+
+def _with_model(tree: Tree, model: str | None) -> Tree:
+    if model is None:
         return tree
-    llms = [name for name, system in systems.items() if isinstance(system, dict) and system.get("kind") == "llm"]
-    if not llms:
-        raise InputError("--model: this card has no LLM system. Add one, such as `classifier: {kind: llm}`.")
-    return dict(merged(tree, {"systems": {name: {Written("model", origin): Written(model, origin)} for name in llms}}))
+    origin = Origin("--model", (Path.cwd(),), typed=True)
+    change = {Written("model", origin): Written(model, origin)}
+    changes = {name: change for name, system in _systems(tree).items() if _asks(system)}
+    return dict(merged(tree, {"systems": changes})) if changes else tree
 
 
 def _valid_parts(tree: Tree, reading: Reading) -> tuple[DatasetSettings | None, dict[str, System], list[str]]:

@@ -6,17 +6,29 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, PlainValidator, PrivateAttr, SerializeAsAny, ValidationError, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    PrivateAttr,
+    SerializeAsAny,
+    ValidationError,
+    ValidationInfo,
+)
 from pydantic_core import InitErrorDetails
 
 from harness.card.gate import GateSettings
+from harness.card.sample import Sample
 from harness.card.track import Track
 from harness.core.errors import InputError, Problem, suggest
 from harness.core.result import Method
-from harness.core.settings import Settings, Text
+from harness.core.settings import Settings, Text, problems_in
 from harness.core.yaml import locate
 from harness.data.dataset import Dataset, load_dataset
 from harness.data.settings import DatasetSettings
+from harness.measures import MEASURES
+from harness.measures.base import Measure
 from harness.metrics import find_metric
 from harness.systems import KINDS
 from harness.systems.base import System
@@ -50,8 +62,38 @@ def build_system(value: Any, info: ValidationInfo) -> System:
     return kind.model_validate(value, context=info.context)
 
 
+def _build_measures(value: Any, info: ValidationInfo) -> dict[str, Measure]:
+    if not isinstance(value, dict):
+        raise ValueError("this must be a mapping, such as {judge: {model: NAME/model}}.")
+    built, errors = {}, []
+    for name, settings in value.items():
+        try:
+            built[name] = MEASURES.load(name).model_validate(settings, context=info.context)
+        except ValidationError as failure:
+            errors += [(name, problem.key, problem.message) for problem in problems_in(failure)]
+        except ValueError as error:
+            errors.append((name, (), str(error)))
+    details = [
+        InitErrorDetails(type="value_error", loc=(name, *key), input=value, ctx={"error": ValueError(message)})
+        for name, key, message in errors
+    ]
+    if details:
+        raise ValidationError.from_exception_data("Measures", details)
+    return built
+
+
+def _with_companions(metrics: list[str]) -> list[str]:
+    return [
+        one
+        for name in metrics
+        for one in (name, *(other for other in find_metric(name).beside if other not in metrics))
+    ]
+
+
 Name = Annotated[str, AfterValidator(_is_name)]
 AnySystem = Annotated[SerializeAsAny[System], PlainValidator(build_system, json_schema_input_type=dict[str, Any])]
+Measures = Annotated[dict[str, SerializeAsAny[Measure]], BeforeValidator(_build_measures)]
+Metrics = Annotated[list[Annotated[str, AfterValidator(_is_metric)]], AfterValidator(_with_companions)]
 
 
 class Card(Settings):
@@ -67,11 +109,17 @@ class Card(Settings):
     question: str | None = None
     """What the bundled prompts ask. In a binary task, true must mean positive."""
     definitions: dict[Text, str] = {}
-    """What each class means, for the bundled prompts."""
+    """What each class or field means, for the bundled prompts."""
     dataset: DatasetSettings
     systems: dict[Name, AnySystem] = Field(min_length=1)
-    metrics: list[Annotated[str, AfterValidator(_is_metric)]] = Field(["mcc", "accuracy"], min_length=1)
-    """The first is the primary one."""
+    metrics: Metrics = Field(["mcc", "accuracy"], min_length=1)
+    """The first is the primary one. Each applies to the systems whose outputs it fits."""
+    measures: Measures = {}
+    """Settings for what metrics need from a model, such as {judge: {model: NAME/model}}."""
+    sample: Sample | None = None
+    """Score only test items that are chosen by one system's answers."""
+    anova: bool = False
+    """Also give a two-way ANOVA for each matrix, beside the paired tests."""
     intervals: Method = "default"
     """`bootstrap` gives plain percentile intervals from 1,000 draws, as many papers report."""
     gate: GateSettings | None = None
@@ -96,6 +144,32 @@ class Card(Settings):
         """The columns that each system reads."""
         return {name: system.input or self.dataset.text for name, system in self.systems.items()}
 
+    def metrics_of(self, system: str) -> list[str]:
+        return [name for name in self.metrics if find_metric(name).reads == self.systems[system].GIVES]
+
+    def measures_of(self, system: str) -> dict[str, Measure]:
+        """Those that its metrics need, the gate's included."""
+        gate = self.gate or GateSettings()
+        metrics = map(find_metric, [*self.metrics, *(gate.metrics or ()), *gate.floors, *gate.ceilings])
+        names = [metric.measure for metric in metrics if metric.measure and metric.reads == self.systems[system].GIVES]
+        return {name: self.measures[name] if name in self.measures else MEASURES.load(name)() for name in names}
+
+    def problems(self) -> Iterator[Problem]:
+        """Mistakes between its parts."""
+        yield from problems_between(self.dataset, self.systems, self.metrics)
+        shapes = {system.GIVES for system in self.systems.values()}
+        for at, metric in enumerate(map(find_metric, self.metrics)):
+            if metric.reads not in shapes:
+                what = "labels" if metric.reads == "label" else metric.reads
+                message = f"'{metric.name}' scores {what}, and no system gives those. List metrics that fit."
+                yield Problem(message, key=("metrics", at) if "metrics" in self.model_fields_set else ("systems",))
+        measures = {name: one for system in self.systems for name, one in self.measures_of(system).items()}
+        for name, measure in (measures | self.measures).items():
+            for problem in measure.problems(self.dataset, self.systems):
+                yield problem if problem.file else Problem(problem.message, key=("measures", name, *problem.key))
+        if self.sample:
+            yield from self.sample.problems(self.dataset, self.systems)
+
     def placed(self, error: InputError, *under: str) -> InputError:
         """The error with this card's file and line on each problem that has none."""
         keyed = (p if p.file else Problem(p.message, key=under + p.key) for p in error.problems)
@@ -105,7 +179,8 @@ class Card(Settings):
         """Read and check the data, with the columns that these systems (by default, all) read."""
         inputs = self.inputs
         try:
-            data = load_dataset(self.dataset, [inputs[name] for name in systems or inputs])
+            links = [[column] for system in self.systems.values() for column in system.linking_columns]
+            data = load_dataset(self.dataset, [*(inputs[name] for name in systems or inputs), *links])
             if problems := list(self._problems_with(data)):
                 raise InputError(*problems)
         except InputError as error:
@@ -114,14 +189,13 @@ class Card(Settings):
 
     def _problems_with(self, data: Dataset) -> Iterator[Problem]:
         for at, name in enumerate(self.metrics):
-            if misfit := find_metric(name).misfit(data.task.classes, data.task.binary):
+            if misfit := find_metric(name).misfit(data.task.classes, data.task.binary, data.task.fields):
                 yield Problem(misfit, key=("metrics", at))
-        yield from self.gate.misfits(data.task.classes, data.task.binary) if self.gate else ()
+        yield from self.gate.misfits(data.task) if self.gate else ()
         for label in self.definitions:
-            if data.task.match(label) is None:
-                yield Problem(
-                    f"'{label}' is not a class. {suggest(label, data.task.classes)}", key=("definitions", label)
-                )
+            if data.task.match(label) is None and label not in data.task.fields:
+                what, known = "field" if data.task.fields else "class", (*data.task.classes, *data.task.fields)
+                yield Problem(f"'{label}' is not a {what}. {suggest(label, known)}", key=("definitions", label))
 
 
 def problems_between(
@@ -133,7 +207,8 @@ def problems_between(
             yield Problem(f"'{name}' is listed twice. Keep one.", key=("metrics", at))
         elif name and dataset:
             metric = find_metric(name)
-            if misfit := metric.misfit(dataset.classes or [metric.of_class or ""], bool(dataset.positive)):
+            classes = dataset.classes or [metric.of_class or ""]
+            if misfit := metric.misfit(classes, bool(dataset.positive), list(dataset.extract)):
                 yield Problem(misfit, key=("metrics", at))
     folders: dict[str, str] = {}
     for name, system in systems.items():

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -52,16 +53,6 @@ class Output:
     """In a binary task, the probability of the positive class."""
     scores: dict[str, float] | None = None
     """In any other task, the probability of each class."""
-    fields: dict[str, str] | None = None
-    """From an extractor: the text of each field; empty where it found none."""
-    text: str | None = None
-    """From a system that writes, such as an explanation."""
-    attributions: list[float] | None = None
-    """From an explainer: one for each token that the encoder read, special tokens aside. `label` is their class."""
-    tokens: list[str] | None = None
-    """Those tokens. They are document text, so the leaderboard leaves them out."""
-    measures: dict[str, Any] = field(default_factory=dict)
-    """What metrics need from a model, such as a judge's ratings, by the name of the measure."""
     repeat: int = 0
     fold: int | None = None
     reason: str | None = None
@@ -73,6 +64,16 @@ class Output:
     """The cache key of the reply behind it. Replies can be long, so they stay in the cache until written out."""
     prompt: str | None = None
     """What the model was sent, as `pack_prompt` stores it."""
+    fields: dict[str, str] | None = None
+    """From an extractor: the text of each field; empty where it found none."""
+    text: str | None = None
+    """From a system that writes, such as an explanation."""
+    attributions: list[float] | None = None
+    """From an explainer: one for each token that the encoder read, special tokens aside. `label` is their class."""
+    tokens: list[str] | None = None
+    """Those tokens. They are document text, so the leaderboard leaves them out."""
+    measures: dict[str, Any] = field(default_factory=dict)
+    """What metrics need from a model, such as a judge's ratings, by the name of the measure."""
 
     @property
     def scored(self) -> bool:
@@ -88,6 +89,13 @@ class Output:
     def to_json(self) -> dict[str, Any]:
         values = ((name, getattr(self, name)) for name in self.__slots__)
         return {name: value for name, value in values if value not in (None, [], {})}
+
+
+def by_item(outputs: Iterable[Output]) -> dict[str, list[Output]]:
+    found = defaultdict(list)
+    for output in outputs:
+        found[output.item].append(output)
+    return found
 
 
 def most_probable(item: Item, task: Task, probabilities: Sequence[float]) -> Output:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from harness.core.items import Shape
+
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
@@ -75,7 +77,8 @@ class Comparison(Shown):
     b: str
     n: int
     metrics: dict[str, Difference]
-    mcnemar: McNemar
+    mcnemar: McNemar | None
+    """Only for labels of unweighted items."""
     summary: str
 
     def view(self) -> "RenderableType":
@@ -125,8 +128,18 @@ class Fitted(BaseModel):
     details: dict[str, Any] = {}
 
 
+class Measured(BaseModel):
+    """A measure as it was taken. Scores that rest on it are compared only where its hash is the same."""
+
+    hash: str
+    settings: dict[str, Any]
+    provenance: dict[str, Any]
+    usage: Usage | None = None
+
+
 class SystemResult(BaseModel):
     kind: str
+    gives: Shape = "label"
     hash: str
     """Of all that can change the system's outputs, other than the data."""
     settings: dict[str, Any]
@@ -138,6 +151,7 @@ class SystemResult(BaseModel):
     """Outputs by status; with repeats, each item has several."""
     flags: dict[str, int] = {}
     metrics: dict[str, Estimate] = {}
+    """Those that fit what it gives, with each metric of fields also as METRIC/FIELD."""
     confusion: Confusion | None = None
     details: dict[str, Any] = {}
     fitted: list[Fitted] = []
@@ -173,11 +187,19 @@ class Result(Shown):
     complete: bool
     classes: list[str]
     positive: list[str]
+    fields: list[str] = []
+    """The fields to extract."""
     metrics: list[str]
     """The first is the primary one."""
     intervals: Method
     systems: dict[str, SystemResult]
+    measures: dict[str, Measured] = {}
     pairs: list[Pair] = []
+    other_pairs: dict[str, list[Pair]] = {}
+    """For systems that the primary metric does not fit, by the first metric that does."""
+    anova: list[dict[str, Any]] = []
+    test_sets: dict[str, "Result"] = {}
+    """The same fitted systems on each further test set. Each is a run of its own, in the folder @NAME."""
     summary: str
     warnings: list[str] = []
     spent: float = 0

@@ -39,24 +39,25 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table
 class _Scores:
     """Systems by metrics. Metrics that do not fit across the page continue below, so that no number is cut."""
 
-    def __init__(self, result: Result) -> None:
-        self.result = result
+    def __init__(self, result: Result, metrics: Sequence[str]) -> None:
+        self.result, self.metrics = result, metrics
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
-        systems, metrics = self.result.systems, self.result.metrics
+        systems, metrics = self.result.systems, self.metrics
         column = 3 + max(len("-0.000 to -0.000"), *map(len, metrics))
         across = max(1, (options.max_width - max(len("system"), *map(len, systems))) // column)
         for start in range(0, len(metrics), across):
             shown = metrics[start : start + across]
-            rows = ([Text(name), *(_cell(system, metric) for metric in shown)] for name, system in systems.items())
-            yield table(["system", *shown], rows)
-            yield Text()
+            rows = [[Text(name), *(_cell(system, metric) for metric in shown)] for name, system in systems.items()]
+            if rows := [row for row in rows if any(cell.plain for cell in row[1:])]:
+                yield table(["system", *shown], rows)
+                yield Text()
 
 
 def _cell(system: SystemResult, metric: str) -> Text:
     estimate: Estimate | None = system.metrics.get(metric)
-    if not system.complete or estimate is None:
-        return Text("incomplete")
+    if estimate is None:
+        return Text("" if system.complete else "incomplete")
     interval = span(estimate.low, estimate.high)
     return Text.assemble((number(estimate.value), "bold"), (f"\n{interval}" if interval else "", "dim"))
 
@@ -67,16 +68,20 @@ def result_view(result: Result) -> Group:
     for name, system in result.systems.items():
         about_metrics: dict[str, list[str]] = {}
         for metric, estimate in system.metrics.items():
-            if estimate.note:
+            if estimate.note and metric in result.metrics:
                 about_metrics.setdefault(estimate.note, []).append(metric)
         for note in [*system.warnings, *(f"{', '.join(names)}: {note}" for note, names in about_metrics.items())]:
             notes.setdefault(note, []).append(name)
     lines = [*result.warnings, *(f"{', '.join(names)}: {note}" for note, names in notes.items())]
+    parts = [f"{result.metrics[0]}/{field}" for field in result.fields if result.complete]
+    others = ([Text(f"\nTest set {name}", "bold"), result_view(own)] for name, own in result.test_sets.items())
     return Group(
         Text(title + "\n", "bold"),
-        _Scores(result),
+        _Scores(result, result.metrics),
+        *([_Scores(result, parts)] if len(parts) > 1 else []),
         Text(result.summary, "bold"),
         *([Text(), *(Text(f"- {line}") for line in lines)] if lines else []),
+        *(part for other in others for part in other),
     )
 
 
@@ -85,15 +90,15 @@ def comparison_view(comparison: Comparison) -> Group:
         [name, number(d.a), number(d.b), number(d.difference, "+"), span(d.low, d.high), p_value(d.p)]
         for name, d in comparison.metrics.items()
     )
-    test = comparison.mcnemar
+    lines = [f"- {name}: {d.note}" for name, d in comparison.metrics.items() if d.note]
+    if test := comparison.mcnemar:
+        lead = f"A does better on {test.only_a:,} {test.unit}s and B on {test.only_b:,}"
+        lines.insert(0, f"McNemar's test: {lead}, p = {test.p:.3g}.")
     return Group(
         Text(f"A = {comparison.a}, B = {comparison.b}, on the same {comparison.n:,} items\n", "bold"),
         table(["metric", "A", "B", "A − B", "95% interval", "p"], rows),
-        Text(
-            f"\nMcNemar's test: A does better on {test.only_a:,} {test.unit}s and B on {test.only_b:,}, "
-            f"p = {test.p:.3g}."
-        ),
-        *(Text(f"- {name}: {d.note}") for name, d in comparison.metrics.items() if d.note),
+        Text(),
+        *map(Text, lines),
         Text(comparison.summary, "bold"),
     )
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 from harness.core.errors import InputError, some, suggest
 from harness.core.labels import NEGATIVE, POSITIVE, YES_NO, Task, label_key
@@ -16,6 +17,10 @@ def renamed(label: str, renames: Mapping[str, str]) -> str:
 
 def build_task(settings: DatasetSettings, labels: Counter[str]) -> Task:
     """The task whose data holds these labels, after renaming. A label that is not among `classes` will not match."""
+    return replace(_classes(settings, labels) if settings.label else Task(()), fields=tuple(settings.extract))
+
+
+def _classes(settings: DatasetSettings, labels: Counter[str]) -> Task:
     spellings: dict[str, list[str]] = defaultdict(list)
     for label in sorted(labels, key=lambda label: (-labels[label], label)):
         spellings[label_key(label)].append(label)

@@ -1,11 +1,11 @@
 """A card's data, read, checked and divided."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from harness.core.errors import InputError, Problem, some
+from harness.core.errors import InputError, Problem, some, suggest
 from harness.core.files import digest
 from harness.core.items import Labelled, Split
 from harness.core.labels import Task, label_key
@@ -13,6 +13,7 @@ from harness.data.classes import build_task, strays
 from harness.data.hygiene import inspect, without_overlap
 from harness.data.rows import Rows
 from harness.data.settings import DatasetSettings, Folds, Shares
+from harness.data.sources import Sources
 from harness.data.splitting import Identity, copy_finder, deal, sample_order
 
 CARVED_SHARE = 0.15
@@ -43,19 +44,31 @@ class Dataset:
     notices: list[str]
     whole: "Dataset | None" = None
     """The dataset that this one is a limited sample of."""
+    other_tests: dict[str, "Dataset"] = field(default_factory=dict)
+    """The same training and validation items, with each further test set."""
 
     def limited(self, limit: int | None) -> "Dataset":
         """With only a sample of the test items."""
         whole = self.whole or self
         if limit is None or limit >= len(whole.test):
             return whole
-        chosen = {example.item.id for example in self.sample(whole.test, limit)}
+        return whole.only({example.item.id for example in self.sample(whole.test, limit)})
+
+    def only(self, ids: Collection[str]) -> "Dataset":
+        """With only these test items."""
 
         def cut(examples: list[Labelled]) -> list[Labelled]:
-            return [example for example in examples if example.item.id in chosen]
+            return [example for example in examples if example.item.id in ids]
 
-        partitions = [replace(partition, test=cut(partition.test)) for partition in whole.partitions]
-        return replace(whole, test=cut(whole.test), partitions=partitions, whole=whole)
+        partitions = [replace(partition, test=cut(partition.test)) for partition in self.partitions]
+        return replace(self, test=cut(self.test), partitions=partitions, whole=self.whole or self)
+
+    def for_deployment(self) -> "Dataset":
+        """In place of folds, one partition that learns from every item. Its test items are not to be scored."""
+        if not self.settings.folds:
+            return self
+        divide = partial(deal, identity=_identity(self.settings), copies=copy_finder([]))
+        return replace(self, partitions=[_carve(None, self.test, self.test, self.settings.folds.seed, divide)])
 
     def sample(self, examples: list[Labelled], size: int | None) -> list[Labelled]:
         """The start of one seeded order, so that a larger sample includes a smaller one."""
@@ -75,7 +88,7 @@ class Dataset:
     def test_hash(self) -> str:
         if self.whole:
             return self.whole.test_hash
-        rows = sorted((e.item.id, e.gold, e.group, self.folds.get(e.item.id)) for e in self.test)
+        rows = sorted((e.item.id, e.gold, e.group, self.folds.get(e.item.id), *_further(e)) for e in self.test)
         # A row number says nothing of which document it is.
         texts = [] if self.settings.id else [digest(example.item.text) for example in self.test]
         return digest(sorted(self.task.classes), rows, texts)
@@ -89,10 +102,15 @@ class Dataset:
         parts = [self.test] if self.settings.folds else [given.train, given.validation, self.test]
         shown = self.settings.fields
         contents = (
-            sorted(digest(e.item.id, e.item.text, e.gold, *map(e.item.fields.get, shown)) for e in part)
+            sorted(digest(e.item.id, e.item.text, e.gold, *map(e.item.fields.get, shown), *_further(e)) for e in part)
             for part in parts
         )
         return digest(self.test_hash, list(contents))
+
+
+def _further(example: Labelled) -> list[object]:
+    """What else is known of an item, for those that have more than a label."""
+    return [*sorted(example.extract.items()), *[example.weight] * (example.weight != 1)]
 
 
 def load_dataset(settings: DatasetSettings, inputs: Sequence[Sequence[str]] = ()) -> Dataset:
@@ -100,22 +118,13 @@ def load_dataset(settings: DatasetSettings, inputs: Sequence[Sequence[str]] = ()
     if not settings.splits and not settings.source:
         remedy = "Give yours with --set dataset.source=FILE, or as dataset.source or dataset.splits in a card."
         raise InputError.under("dataset", message=f"this card names no data. {remedy}")
-    rows: dict[Split, Rows] = {}
-    problems: list[Problem] = []
-    for split, sources in settings.sources():
-        try:
-            tables = [table for source in sources for table in source.read(split)]
-            rows[split] = Rows(split, tables, settings, [column for columns in inputs for column in columns])
-        except InputError as error:
-            problems += error.problems
-    if problems:
-        raise InputError(*problems)
-
-    labels = sum((part.labels() for part in rows.values()), Counter[str]())
+    rows, others = _read(settings, [column for columns in inputs for column in columns])
+    labels = sum((part.labels() for part in (*rows.values(), *others.values())), Counter[str]())
     task = build_task(settings, labels)
     given = {split: part.labelled(task, strays(settings, labels)) for split, part in rows.items()}
     notices = [notice for part in rows.values() for table in part.tables for notice in table.notices]
-    notices += _unused_values(settings, rows.values())
+    further = {name: part.labelled(task, strays(settings, labels)) for name, part in others.items()}
+    notices += [*_unused_values(settings, rows.values()), *_weighting(rows["test"], given["test"])]
     for split, examples in given.items():
         notices += inspect("source" if settings.source else split, examples)
     copies = copy_finder([columns for columns in inputs if list(columns) != settings.text])
@@ -125,13 +134,46 @@ def load_dataset(settings: DatasetSettings, inputs: Sequence[Sequence[str]] = ()
     if settings.source:
         partition = _split(settings.split or Shares(), given["test"], divide)
     else:
-        partition = _given(
-            given, partial(without_overlap, by_id=bool(settings.id), copies=copies, notices=notices), divide
-        )
+        clean = partial(without_overlap, by_id=bool(settings.id), copies=copies, notices=notices)
+        for name, examples in further.items():
+            given |= {split: clean(split, given[split], name, examples) for split in given if split != "test"}
+        partition = _given(given, clean, divide)
     seen = {example.gold for example in partition.train + partition.validation}
     if partition.train and (unseen := sorted({example.gold for example in partition.test} - seen)):
         notices.append(f"No training item has the label {some(unseen)}, so fitted systems cannot learn it.")
-    return Dataset(settings, task, partition.test, [partition], rows, notices)
+    data = Dataset(settings, task, partition.test, [partition], rows, notices)
+    for name, test in further.items():
+        own = [notice for table in others[name].tables for notice in table.notices]
+        own += [*inspect(name, test), *_weighting(others[name], test)]
+        partitions = [replace(partition, test=test)]
+        data.other_tests[name] = Dataset(settings, task, test, partitions, rows | {"test": others[name]}, own)
+    return data
+
+
+def _read(settings: DatasetSettings, inputs: Sequence[str]) -> tuple[dict[Split, Rows], dict[str, Rows]]:
+    """The given splits, and the further test sets."""
+    problems: list[Problem] = []
+
+    def read(split: Split, sources: Sources) -> Iterator[Rows]:
+        try:
+            yield Rows(split, [table for source in sources for table in source.read(split)], settings, inputs)
+        except InputError as error:
+            problems.extend(error.problems)
+
+    rows = {split: found for split, sources in settings.sources() for found in read(split, sources)}
+    others = {name: found for name, sources in settings.other_tests.items() for found in read("test", sources)}
+    if problems:
+        raise InputError(*problems)
+    if settings.review and not any(part.review for part in (rows["test"], *others.values())):
+        known = suggest(settings.review.column, rows["test"].tables[0].columns)
+        raise InputError.under("dataset", "review", message=f"no test set has '{settings.review.column}'. {known}")
+    return rows, others
+
+
+def _weighting(rows: Rows, test: Sequence[Labelled]) -> Iterator[str]:
+    if rows.review:
+        total = sum(example.weight for example in test)
+        yield f"Scores are weighted by the chance of review: {len(test):,} reviewed items stand for {total:,.0f}."
 
 
 def _identity(settings: DatasetSettings) -> Identity:
@@ -141,7 +183,7 @@ def _identity(settings: DatasetSettings) -> Identity:
 
 def _unused_values(settings: DatasetSettings, splits: Iterable[Rows]) -> list[str]:
     """A misspelt value in a filter or renaming would otherwise do nothing, unseen."""
-    named = [("labels", settings.label, list(settings.labels))]
+    named = [("labels", settings.label or "", list(settings.labels))]
     named += [("where", column, [*(c.one_of or []), *(c.none_of or [])]) for column, c in settings.where.items()]
     parts, notices = list(splits), []
     for key, column, values in named:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from harness.core.errors import InputError, Problem, count, suggest
 from harness.core.items import Item, Labelled, Split
-from harness.core.labels import Task
+from harness.core.labels import Task, label_key
 from harness.data.classes import renamed
 from harness.data.settings import DatasetSettings
 from harness.data.table import Table
@@ -22,6 +22,9 @@ class _Kept:
     slices: dict[str, str]
     file: str
     line: int
+    extract: dict[str, str]
+    review: str | None
+    """Its value in the column that `review` names, where that applies."""
 
 
 class Rows:
@@ -32,6 +35,11 @@ class Rows:
         self.ids: list[str] = []
         """Of every row, kept or not."""
         self._kept: list[_Kept] = []
+        review = settings.review if split == "test" else None
+        has = (name.casefold() for table in tables for name in table.columns)
+        self.review = review if review and review.column.strip().casefold() in has else None
+        self.unreviewed: Counter[str] = Counter()
+        """Rows without a label, by their value in the column that was sampled within."""
         visible = list(dict.fromkeys([*settings.text, *settings.fields, *inputs]))
         problems = [problem for table in tables for problem in self._read(table, visible)]
         _raise_if_any(problems or list(self._check()))
@@ -44,9 +52,24 @@ class Rows:
         return Counter(kept.label for kept in self._kept)
 
     def labelled(self, task: Task, strays: Collection[str]) -> list[Labelled]:
-        gold = {label: task.match(label) for label in self.labels()}
+        gold = {label: task.match(label) if task.classes else "" for label in self.labels()}
         _raise_if_any([self._unknown(kept) for kept in self._kept if gold[kept.label] is None or kept.label in strays])
-        return [Labelled(kept.item, gold[kept.label] or "", kept.group, kept.slices) for kept in self._kept]
+        return [
+            Labelled(kept.item, gold[kept.label] or "", kept.group, kept.slices, kept.extract, weight)
+            for kept, weight in zip(self._kept, self._weights(), strict=True)
+        ]
+
+    def _weights(self) -> list[float]:
+        if self.review is None:
+            return [1] * len(self._kept)
+        values = [kept.review or "" for kept in self._kept]
+        if self.review.probability:
+            return [1 / _chance(value) for value in values]
+        reviewed = Counter(map(label_key, values))
+        if never := [value for value in self.unreviewed if value not in reviewed]:
+            message = f"no row with '{never[0]}' in '{self.review.column}' has a label, so none can stand for them."
+            raise InputError.at(self.tables[0].name, None, f"{message} Review a random sample of them.")
+        return [1 + self.unreviewed[key] / reviewed[key] for key in map(label_key, values)]
 
     def _unknown(self, kept: _Kept) -> Problem:
         if classes := self._settings.classes:
@@ -59,10 +82,10 @@ class Rows:
         settings, own = self._settings, {}
         wanted = {
             *visible,
-            settings.label,
+            *settings.extract.values(),
             *settings.where,
             *settings.slices,
-            *filter(None, (settings.id, settings.group)),
+            *filter(None, (settings.label, settings.id, settings.group, self.review and self.review.column)),
         }
         for name in sorted(wanted):
             try:
@@ -71,15 +94,21 @@ class Rows:
                 yield from error.problems
         if len(own) < len(wanted):
             return
-        names = {label: renamed(label, settings.labels) for label in {row[own[settings.label]] for row in table.rows}}
-        for line, row in table:
+        labels = [row[own[settings.label]] if settings.label else "" for row in table.rows]
+        names = {label: renamed(label, settings.labels) for label in set(labels)}
+        for (line, row), label in zip(table, labels, strict=True):
             self.ids.append(row[own[settings.id]] if settings.id else str(len(self.ids) + 1))
             if all(condition.allows(row[own[name]]) for name, condition in settings.where.items()):
+                review = row[own[self.review.column]] if self.review else None
+                if self.review and self.review.sampled_within and not label:
+                    self.unreviewed[label_key(review or "")] += 1
+                    continue
+                extract = {name: row[own[column]] for name, column in settings.extract.items()}
                 fields = {name: row[own[name]] for name in visible}
                 item = Item(self.ids[-1], join_text(fields, settings.text), fields, self.split, len(self.ids) - 1)
                 group = row[own[settings.group]] if settings.group else None
                 slices = {name: row[own[name]] for name in settings.slices}
-                self._kept.append(_Kept(item, names[row[own[settings.label]]], group, slices, table.name, line))
+                self._kept.append(_Kept(item, names[label], group, slices, table.name, line, extract, review))
 
     def _check(self) -> Iterator[Problem]:
         settings, name = self._settings, self.tables[0].name
@@ -90,7 +119,10 @@ class Rows:
             yield Problem(message, key=("dataset", "where"))
         first: dict[str, _Kept] = {}
         for kept in self._kept:
-            if not kept.label:
+            if self.review and self.review.probability and not 0 < _chance(kept.review or "") <= 1:
+                message = f"'{kept.review}' is not a chance of being reviewed. Write a number above 0 and up to 1."
+                yield Problem(message, kept.file, kept.line)
+            if settings.label and not kept.label:
                 remedy = f'Fill it in, or leave such rows out with `where: {{{settings.label}: {{not: ""}}}}`.'
                 yield Problem(f"the label is blank. {remedy}", kept.file, kept.line)
             if kept.group == "":
@@ -100,6 +132,13 @@ class Rows:
             elif (earlier := first.setdefault(kept.item.id, kept)) is not kept:
                 message = f"the id '{kept.item.id}' is also at {earlier.file}:{earlier.line}. Ids must be unique"
                 yield Problem(f"{message}: remove the repeat, or remove dataset.id.", kept.file, kept.line)
+
+
+def _chance(cell: str) -> float:
+    try:
+        return float(cell.removesuffix("%")) / (100 if cell.endswith("%") else 1)
+    except ValueError:
+        return 0
 
 
 def join_text(fields: Mapping[str, str], columns: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """The `dataset` section of a card."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
@@ -13,11 +14,19 @@ from harness.data.sources import Sources
 Labels = Annotated[Texts, AfterValidator(distinct_labels)]
 
 
+def _names_a_folder(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,99}", name):
+        raise ValueError(f"'{name}' cannot name a folder. Use small letters and digits, with - or _ between them.")
+    return name
+
+
 class Splits(Settings):
     train: Sources | None = None
     validation: Sources | None = None
     """Default: carved from the training split, for the systems that need it."""
     test: Sources
+    other_tests: dict[Annotated[str, AfterValidator(_names_a_folder)], Sources] = {}
+    """Further test sets by name, such as a later year. The same fitted systems are scored on each by itself."""
 
 
 class Shares(Settings):
@@ -38,6 +47,25 @@ class Folds(Settings):
     k: int = Field(5, ge=2, le=100)
     repeats: int = Field(1, ge=1, le=100)
     seed: int = 0
+
+
+class Review(Settings):
+    """How to weight a test set in which only some items were reviewed. It applies to those that have the column."""
+
+    probability: Text | None = None
+    """A column with each item's chance of being reviewed, above 0 and up to 1."""
+    sampled_within: Text | None = None
+    """A column, such as a screener's decision, within whose values items were drawn. Unreviewed rows have no label."""
+
+    @model_validator(mode="after")
+    def _names_one_column(self) -> Self:
+        if bool(self.probability) == bool(self.sampled_within):
+            raise ValueError("give exactly one of probability and sampled_within.")
+        return self
+
+    @property
+    def column(self) -> str:
+        return self.probability or self.sampled_within or ""
 
 
 class Condition(Settings):
@@ -91,11 +119,22 @@ class DatasetSettings(Settings):
     """A column, such as the patient, whose items stay on one side of a split and are resampled together."""
     fields: list[Text] = []
     """Further columns that prompts may use, as `fields.NAME`."""
+    review: Review | None = None
     slices: list[Text] = []
     """Columns, such as sex or journal, by which the report breaks scores down. No system sees them."""
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
+        if not self.label and not self.extract:
+            raise ValueError("give `label`, the column with each item's class, or `extract` for fields to extract.")
+        if not self.label and (self.positive or self.classes or self.labels or self.review):
+            raise ValueError("positive, classes, labels and review describe the `label` column. Name it.")
+        if len({name.strip().casefold() for name in self.extract} - {""}) < len(self.extract):
+            raise ValueError("a reply could not tell the fields of `extract` apart. Give each a name of its own.")
+        if self.review and (self.source or self.folds):
+            raise ValueError("`review` weights a test set that is kept apart. Use `splits`, without folds.")
+        if self.folds and self.splits and self.splits.other_tests:
+            raise ValueError("folds fit many models, and other_tests needs one. Give a training split, or remove one.")
         if self.splits and self.source:
             raise ValueError("give `splits` (files that are already split) or `source` (files to divide), not both.")
         if self.split and (self.splits or self.folds):
@@ -118,6 +157,10 @@ class DatasetSettings(Settings):
     @property
     def has_validation(self) -> bool:
         return self.trainable or bool(self.splits and self.splits.validation)
+
+    @property
+    def other_tests(self) -> dict[str, Sources]:
+        return self.splits.other_tests if self.splits else {}
 
     def sources(self) -> Iterator[tuple[Split, Sources]]:
         """The given splits. A `source` counts as the test split's files."""

@@ -111,7 +111,7 @@ def _read_data(baseline: Baseline, candidate: Live, names: Sequence[str], agains
 
 
 def _problems(gate: GateSettings, data: Dataset) -> Iterator[Problem]:
-    yield from gate.misfits(data.task.classes, data.task.binary)
+    yield from gate.misfits(data.task)
     ids = {example.item.id for example in data.test}
     for at, item in enumerate(gate.must_stay_right):
         if item not in ids:

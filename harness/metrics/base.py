@@ -27,6 +27,8 @@ class Metric(ABC):
     """The class, or for a metric of fields the field, that follows the slash in its name."""
     reads: Shape = "label"
     """It applies to the systems that give this."""
+    beside: tuple[str, ...] = ()
+    """Metrics, such as a control, that a card with this one always reports too."""
     measure: str | None = None
     """The measure that it needs in each output's `measures`."""
     higher_is_better: bool = True
@@ -46,7 +48,7 @@ class Metric(ABC):
         """The metric that `NAME@setting` means."""
         raise ValueError(f"this metric takes no setting. Remove '@{setting}'.")
 
-    def misfit(self, classes: Sequence[str], binary: bool) -> str | None:
+    def misfit(self, classes: Sequence[str], binary: bool, fields: Sequence[str] = ()) -> str | None:
         """Why the metric cannot be used on a task, if it cannot."""
         if self.of_class is None:
             if self.binary_only and not binary:
@@ -66,7 +68,21 @@ class Metric(ABC):
         return None if answers.scores is None else answers.with_worst_scores()
 
     def value(self, answers: Answers) -> float:
-        return float(self.score(answers, np.ones((1, len(answers.gold))))[0])
+        return float(self.score(answers, answers.stands_for[None])[0])
+
+    def merit(self, answers: Answers) -> Floats:
+        """By item, how well it was answered."""
+        return np.asarray((answers.labels == answers.gold).mean(axis=0))
+
+    def comparable(self, a: Answers, b: Answers) -> tuple[Answers, Answers]:
+        """The items on which two systems can be paired."""
+        return a, b
+
+    @property
+    def unavailable(self) -> str:
+        if self.reads == "label":
+            return NO_SCORES
+        return f"unavailable without the measure '{self.measure}'." if self.measure else f"only for {self.reads}."
 
     def exact_interval(self, answers: Answers, level: float) -> tuple[float, float] | None:
         """An interval that is better than resampling, for a metric that has one."""
@@ -75,14 +91,14 @@ class Metric(ABC):
     def estimate(self, answers: Answers | None, method: Method = "default", level: float = 0.95) -> Estimate:
         """The value and interval of prepared answers."""
         if answers is None:
-            return Estimate(value=None, note=NO_SCORES)
+            return Estimate(value=None, note=self.unavailable)
         value = self.value(answers)
         if not isfinite(value):
             return Estimate(value=None, note=self.undefined)
         bounds = self.exact_interval(answers, level) if method == "default" else None
         low, high = bounds or percentiles(draw(self.score, [answers], method, self.smoothing)[0], value, level)
         note = "the mean over classes." if self.macro and not answers.binary else None
-        return Estimate(value=value, low=_finite(min(low, value)), high=_finite(max(high, value)), note=note)
+        return Estimate(value=value, low=finite(min(low, value)), high=finite(max(high, value)), note=note)
 
     def differences(self, a: Answers, b: Answers, method: Method = "default", doubt: bool = False) -> Floats:
         """Resampled values of A minus B."""
@@ -96,15 +112,15 @@ class Metric(ABC):
         """A minus B, for prepared answers to the same items."""
         from harness.stats.exact import p_from_draws
 
-        first, second = (None if side is None else _finite(self.value(side)) for side in (a, b))
+        first, second = (None if side is None else finite(self.value(side)) for side in (a, b))
         if a is None or b is None or first is None or second is None:
-            note = NO_SCORES if a is None or b is None else self.undefined
+            note = self.unavailable if a is None or b is None else self.undefined
             return Difference(difference=None, a=first, b=second, note=note)
         difference, draws = first - second, self.differences(a, b, method)
         low, high = percentiles(draws, difference, level)
         p = p_from_draws(draws, difference)
-        return Difference(difference=difference, low=_finite(low), high=_finite(high), p=p, a=first, b=second)
+        return Difference(difference=difference, low=finite(low), high=finite(high), p=p, a=first, b=second)
 
 
-def _finite(value: float) -> float | None:
-    return value if isfinite(value) else None
+def finite(value: float) -> float | None:
+    return float(value) if isfinite(value) else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.core.result import Confusion
 from harness.stats.answers import UNREADABLE, Answers
-from harness.stats.exact import proportion_interval
+from harness.stats.exact import proportion_interval, weighted_interval
 
 
 def confusion(answers: Answers, classes: Sequence[str]) -> Confusion:
@@ -16,12 +16,15 @@ def confusion(answers: Answers, classes: Sequence[str]) -> Confusion:
     unreadable = np.zeros(len(classes))
     for gold in np.unique(answers.gold):
         row = answers.take(np.flatnonzero(answers.gold == gold))
-        size = len(row.gold)
-        unreadable[gold] = np.sum(row.labels == UNREADABLE) / runs
+        size, trials = row.stands_for.sum(), np.full(len(row.gold), runs)
+        unreadable[gold] = np.sum(row.labels == UNREADABLE, axis=0) @ row.stands_for / runs
         for said in range(len(classes)):
             times = np.sum(row.labels == said, axis=0)
-            counts[gold, said] = times.sum() / runs
-            bounds = proportion_interval(times, np.full(size, runs), row.groups)
+            counts[gold, said] = times @ row.stands_for / runs
+            if row.weights is None:
+                bounds = proportion_interval(times, trials, row.groups)
+            else:
+                bounds = weighted_interval(times, trials, row.weights)
             low[gold, said], high[gold, said] = np.multiply(bounds, size).round(2)
     return Confusion(
         classes=list(classes),

@@ -16,12 +16,15 @@ class Proportion(LabelMetric):
     """From gold and answers, the items of a binary task of which the metric is the share that is right."""
 
     def exact_interval(self, answers: Answers, level: float) -> tuple[float, float] | None:
-        from harness.stats.exact import proportion_interval
+        from harness.stats.exact import proportion_interval, weighted_interval
 
         if self.macro and not answers.binary:
             return None
         counted = np.broadcast_to(self.among(answers.gold, answers.labels), answers.labels.shape)
         right = counted & (answers.labels == answers.gold)
+        if answers.weights is not None:
+            parts = right.sum(axis=0), counted.sum(axis=0), answers.weights
+            return weighted_interval(*parts, level) if answers.groups is None else None
         return proportion_interval(right.sum(axis=0), counted.sum(axis=0), answers.groups, level)
 
 

@@ -29,18 +29,23 @@ def _saved(positives: Floats, negatives: Floats, recall: Fraction, worst_ties: b
 
 
 def _independent(answers: Answers, items: Ints, positive: Ints) -> int:
-    """How many positives there are, counting each group once."""
-    return int(positive.sum()) if answers.groups is None else len(np.unique(answers.groups[items[positive == 1]]))
+    """How many positives there are, counting each group once, and weighted ones as if all were reviewed as seldom."""
+    units = int(positive.sum()) if answers.groups is None else len(np.unique(answers.groups[items[positive == 1]]))
+    if answers.weights is None:
+        return units
+    return min(units, int(answers.weights[items] @ positive / answers.weights.max()))
 
 
 @dataclass(frozen=True, kw_only=True)
 class _AtRecall(RankingMetric):
     recall: Fraction
 
-    def exact_interval(self, answers: Answers, level: float) -> tuple[float, float]:
+    def exact_interval(self, answers: Answers, level: float) -> tuple[float, float] | None:
         """Binomial order statistics of the positives' scores bound the threshold. Folds' bounds are averaged."""
         from harness.stats.exact import quantile_ranks
 
+        if answers.weights is not None:
+            return None
         missed, bounds = float(1 - self.recall), []
         for items, positive, scores in rankings(answers):
             if 0 < (found := positive.sum()) < len(positive):
@@ -67,6 +72,8 @@ class _AtRecall(RankingMetric):
                     answers.folds is not None
                 )
                 estimate.note = f"a useful lower bound needs at least {enough} positives{each}."
+            if estimate.note and answers.weights is not None and method == "default":
+                estimate.low = min(float(self.recall - 1), estimate.value)
         return estimate
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from harness.card.load import load
 from harness.card.model import Card
 from harness.core.cache import Cache
-from harness.core.errors import InputError
+from harness.core.errors import InputError, UnavailableError, some
 from harness.core.network import offline
 from harness.core.progress import Progress
 from harness.core.result import Result
@@ -44,18 +44,65 @@ def run(
     card, names, skipped = _chosen(card, systems, model, limit)
     folder = Path(out) if out is not None else Path("runs", card.name)
     check_writable(folder, names)
-    with offline(options.offline):
-        data, progress = card.data(names).limited(limit), Progress(options.quiet)
-    for notice in (*skipped, *data.notices):
+    progress, before = Progress(options.quiet), options.ledger.spent
+    whole = read_data(card, names, options)
+    sets = _test_sets(card, whole, names, limit)
+    for name, (_, chosen) in sets.items():
+        check_writable(folder / f"@{name}", chosen)
+    for notice in (*skipped, *whole.notices):
         progress.note(notice)
+    if sets and not options.offline:  # All that the test sets cost is agreed to before any is paid for.
+        with executing(card, whole.limited(limit), names, progress, options) as execution:
+            execution.authorise(estimate(card, systems=systems, limit=limit, options=options))
+    result = _run(card, whole.limited(limit), names, skipped, folder, options)
+    for name, (data, chosen) in sets.items():
+        absent = [
+            f"Not run here, as they were imported for the main test set: {some(sorted(set(names) - set(chosen)))}."
+        ]
+        result.test_sets[name] = _run(card, data, chosen, absent * (chosen != names), folder / f"@{name}", options)
+    result.complete &= all(own.complete for own in result.test_sets.values())
+    result.spent = options.ledger.spent - before
+    return result
+
+
+def _run(card: Card, data: Dataset, names: list[str], notices: list[str], folder: Path, options: Options) -> Result:
     before = options.ledger.spent
-    with executing(card, data, names, progress, options) as execution:
+    with executing(card, data, names, Progress(options.quiet), options) as execution:
         execution.run()
         outputs = {name: execution.outputs(name) for name in names}
-        result = assemble(execution, outputs, [*skipped, *data.notices])
+        result = assemble(execution, outputs, [*notices, *data.notices])
         result.spent = options.ledger.spent - before
         write_run(folder, result, data, outputs, execution.cache)
     return result
+
+
+def read_data(card: Card, systems: Sequence[str], options: Options) -> Dataset:
+    """The card's data for these systems. With a `sample`, the system that chooses it is run first."""
+    choosing = select(card, [card.sample.by])[0] if card.sample else []
+    with offline(options.offline):
+        data = card.data([*systems, *choosing])
+    if not card.sample:
+        return data
+    with executing(card, data, choosing, Progress(options.quiet), options) as execution:
+        execution.run()
+        outputs = execution.outputs(card.sample.by)
+    if failed := [output for output in outputs if output.status == "failed"]:
+        raise UnavailableError(f"The sample cannot be chosen until {card.sample.by} has answered: {failed[0].reason}")
+    try:
+        ids, notice = card.sample.choose(data.test, outputs)
+    except InputError as error:
+        raise card.placed(error) from None
+    return replace(data.only(ids), whole=None, notices=[notice, *data.notices])
+
+
+def _test_sets(card: Card, data: Dataset, names: list[str], limit: int | None) -> dict[str, tuple[Dataset, list[str]]]:
+    """Each further test set, with the systems that can answer on it."""
+
+    def is_free(name: str) -> bool:
+        return not any(card.systems[name].sources()) and all(map(is_free, card.systems[name].upstream))
+
+    chosen = list(filter(is_free, names))
+    return {name: (own.limited(limit), chosen) for name, own in data.other_tests.items() if chosen}
 
 
 def estimate(
@@ -71,9 +118,17 @@ def estimate(
     options = replace(options or Options(), **settings)
     card, names, skipped = _chosen(card, systems, model, limit)
     with offline(options.offline):
-        data = card.data(names).limited(limit)
-    with executing(card, data, names, Progress(options.quiet), options, downloading=False) as execution:
-        expected = execution.forecast()
+        whole = card.data(names)
+    # Which items a `sample` takes is not known until a system has run, but how many is.
+    size = min(limit or card.sample.most, card.sample.most) if card.sample else limit
+    parts = {}
+    for name, (data, chosen) in ({"": (whole.limited(size), names)} | _test_sets(card, whole, names, limit)).items():
+        with executing(card, data, chosen, Progress(options.quiet), options, downloading=False) as execution:
+            parts[name] = execution.forecast()
+    expected = parts.pop("")
+    for name, part in parts.items():
+        expected.systems |= {f"{system} on {name}": need for system, need in part.systems.items()}
+        expected.n += part.n
     expected.notices += skipped
     return expected
 

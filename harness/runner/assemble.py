@@ -9,12 +9,15 @@ from importlib.metadata import PackageNotFoundError, version
 
 from harness.core.files import digest
 from harness.core.items import Output
-from harness.core.result import Result, SystemResult
+from harness.core.result import Measured, Result, SystemResult
 from harness.core.version import __version__
+from harness.metrics import find_metric
 from harness.metrics.base import VERSION
 from harness.metrics.confusion import confusion
+from harness.metrics.means import per_field
 from harness.runner import wording
 from harness.runner.execute import Execution
+from harness.runner.measuring import measurer
 from harness.runner.scoring import Key, Marked, all_pairs
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "openai", "torch", "transformers")
@@ -23,9 +26,11 @@ _LIBRARIES = ("numpy", "scipy", "scikit-learn", "openai", "torch", "transformers
 def assemble(execution: Execution, outputs: Mapping[str, Sequence[Output]], notices: Sequence[str]) -> Result:
     card, data = execution.card, execution.data
     key = Key.of(data, card.intervals)
-    marked = {name: key.mark(own) for name, own in outputs.items() if all(o.status != "failed" for o in own)}
+    finished = {name: own for name, own in outputs.items() if all(output.status != "failed" for output in own)}
+    marked = {name: key.mark(own, card.systems[name].GIVES) for name, own in finished.items()}
     systems = {name: _system(execution, name, own, marked.get(name)) for name, own in outputs.items()}
-    pairs = all_pairs(marked, card.metrics[0])
+    leading = {first for name in systems for first in card.metrics_of(name)[:1]}
+    pairs = {metric: all_pairs(marked, metric) for metric in card.metrics if metric in leading}
     synthetic = [] if card.ranked else ["This card is a demonstration, and is never ranked."]
     return Result(
         card=card.name,
@@ -48,20 +53,36 @@ def assemble(execution: Execution, outputs: Mapping[str, Sequence[Output]], noti
         complete=len(marked) == len(systems),
         classes=list(data.task.classes),
         positive=list(data.task.positive),
+        fields=list(data.task.fields),
         metrics=card.metrics,
         intervals=card.intervals,
         systems=systems,
-        pairs=pairs,
-        summary=wording.summary(card.metrics[0], systems, pairs),
-        warnings=[*synthetic, *notices, *wording.about_the_run(data, systems, pairs)],
+        measures={name: _measured(execution, name) for name in execution.measures},
+        pairs=pairs.get(card.metrics[0], []),
+        other_pairs={metric: own for metric, own in pairs.items() if metric != card.metrics[0]},
+        summary=wording.summary(systems, pairs),
+        warnings=[*synthetic, *notices, *wording.about_the_run(data, systems, pairs.get(card.metrics[0], []))],
+    )
+
+
+def _measured(execution: Execution, name: str) -> Measured:
+    usage = execution.contexts[measurer(name)].usage
+    return Measured(
+        hash=execution.measure_hash(name),
+        settings=execution.measures[name].model_dump(mode="json", exclude_none=True),
+        provenance=execution.provenance[measurer(name)],
+        usage=usage if usage.requests else None,
     )
 
 
 def _system(execution: Execution, name: str, outputs: Sequence[Output], marked: Marked | None) -> SystemResult:
     card, usage = execution.card, execution.contexts[name].usage
     system = card.systems[name]
+    metrics = card.metrics_of(name)
+    metrics += [part for metric in metrics for part in per_field(find_metric(metric), execution.data.task.fields)]
     result = SystemResult(
         kind=system.kind,
+        gives=system.GIVES,
         hash=execution.system_hash(name),
         settings=system.model_dump(mode="json", exclude_none=True),
         provenance=execution.provenance[name],
@@ -69,8 +90,8 @@ def _system(execution: Execution, name: str, outputs: Sequence[Output], marked: 
         complete=marked is not None,
         status={"ok": 0} | dict(Counter[str](output.status for output in outputs)),
         flags=Counter(flag for output in outputs for flag in output.flags),
-        metrics={metric: marked.estimate(metric) for metric in card.metrics} if marked else {},
-        confusion=confusion(marked.answers, marked.key.classes) if marked else None,
+        metrics={metric: marked.estimate(metric) for metric in metrics} if marked else {},
+        confusion=confusion(marked.answers, marked.key.classes) if marked and system.GIVES == "label" else None,
         details=system.summarise(outputs),
         fitted=execution.fitted(name),
         usage=usage if usage.requests else None,

@@ -20,14 +20,25 @@ def compare(a: str | Path, b: str | Path, metrics: Sequence[str] = ()) -> Compar
         cause = "with different limits" if limits else "on different test items, labels or folds"
         raise InputError(f"{a} and {b} were run {cause}, so they cannot be paired. Run both on the same ones.")
     first, second = run_a.marked(name_a), run_b.marked(name_b, key)
-    names = list(dict.fromkeys(metrics or [*run_a.result.metrics, *run_b.result.metrics]))
+    if first.gives != second.gives:
+        raise InputError(f"{a} gives {first.gives} and {b} gives {second.gives}, so no metric fits both.")
+    names = list(dict.fromkeys(metrics or filter(first.fits, [*run_a.result.metrics, *run_b.result.metrics])))
+    if not names:
+        raise InputError(f"None of the cards' metrics fits {first.gives}. Name one with --metric.")
     for name in names:
         try:
-            if misfit := find_metric(name).misfit(key.classes, key.binary):
+            if misfit := find_metric(name).misfit(key.classes, key.binary, key.fields):
                 raise ValueError(misfit)
+            if not first.fits(name):
+                raise ValueError(f"'{name}' does not fit systems that give {first.gives}.")
         except ValueError as error:
             raise InputError(f"--metric: {error}") from None
     differences = {name: first.minus(second, name) for name in names}
+    for name in names:
+        taken = (run.result.measures.get(find_metric(name).measure or "") for run in (run_a, run_b))
+        if len({one.hash for one in taken if one}) > 1:
+            note = f"measured differently in the two runs. Give both the same `measures.{find_metric(name).measure}`."
+            differences[name] = Difference(difference=None, note=note)
     label_a, label_b = (name_a, name_b) if name_a != name_b else (str(a), str(b))
     summary = _summary(label_a, label_b, names[0], differences[names[0]])
     return Comparison(

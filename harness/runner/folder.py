@@ -70,10 +70,7 @@ class RunFolder:
 
     @cached_property
     def key(self) -> Key:
-        items = [
-            Gold(row["id"], row["gold"], row.get("group"), tuple(row.get("folds", ()))) for row in self.rows(ITEMS)
-        ]
-        result = self.result
+        items, result = map(Gold.read, self.rows(ITEMS)), self.result
         return Key(sorted(items, key=lambda item: item.id), result.classes, bool(result.positive), result.intervals)
 
     def outputs(self, system: str) -> list[Output]:
@@ -90,7 +87,7 @@ class RunFolder:
         outputs = self.outputs(system)
         if not self.result.systems[system].complete:
             raise InputError.at(self.path / system, None, "is incomplete, so it has no scores. Run the card again.")
-        return (key or self.key).mark(outputs)
+        return (key or self.key).mark(outputs, self.result.systems[system].gives)
 
 
 def _stored(folder: Path) -> Result | None:
@@ -162,7 +159,7 @@ def _write_run(
                 file.writelines(json.dumps(row) + "\n" for row in rows)
         result.files = {name: file_digest(Path(aside) / name) for name in files}
         with writing(Path(aside) / RESULT) as file:
-            file.write(result.model_dump_json(indent=1, exclude={"folder"}) + "\n")
+            file.write(result.model_dump_json(indent=1, exclude={"folder", "test_sets"}) + "\n")
         Path(aside).rename(folder / _READY)
     _move_in(folder)
     for name in set(earlier.files if earlier else ()) - set(files):
@@ -181,6 +178,8 @@ def _item_rows(data: Dataset) -> Iterator[dict[str, Any]]:
             "gold": example.gold,
             "group": example.group,
             "folds": data.folds.get(item.id),
+            "extract": dict(example.extract),
+            "weight": example.weight != 1 and example.weight,
         }
         row["slices"] = dict(example.slices)
         yield {name: value for name, value in row.items() if value} | {"fields": item.fields}

@@ -1,12 +1,13 @@
 """What a run would ask for and cost, beyond what the cache holds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, computed_field
 
 from harness.core.errors import count
+from harness.core.items import Item
 from harness.core.result import Shown
 from harness.models.batch_record import pending
 from harness.models.ledger import dollars
@@ -14,6 +15,7 @@ from harness.models.messages import Request
 from harness.models.remote import RemoteTransport
 from harness.models.sizes import likely_read, likely_written
 from harness.runner.execute import Execution
+from harness.runner.measuring import measurer
 from harness.runner.rehearse import Rehearsal
 
 if TYPE_CHECKING:
@@ -97,8 +99,10 @@ def together(name: str, parts: Sequence[Forecast]) -> Forecast:
     return Forecast(card=name, n=sum(part.n for part in parts), systems=systems, notices=notices)
 
 
-def forecast(execution: Execution, batch: bool) -> Forecast:
-    needs = {name: Need() for name in execution.plan.tests if execution.card.systems[name].asks}
+def forecast(execution: Execution, batch: bool, new: Iterable[Sequence[Item]] = ()) -> Forecast:
+    """`new` are batches of further items that the systems will be applied to."""
+    asking = [name for name in execution.plan.tests if execution.card.systems[name].asks]
+    needs = {name: Need() for name in (*asking, *(measurer(m) for m, one in execution.measures.items() if one.asks))}
     seen: set[str] = set()
     submitted = {key for record in pending() if record.batch for key in record.lines} if needs else set()
     writing: dict[str, float] = defaultdict(float)  # What a token more in each of a system's replies would cost.
@@ -126,6 +130,9 @@ def forecast(execution: Execution, batch: bool) -> Forecast:
 
     rehearsal = Rehearsal(execution, listen, guessing=True)
     rehearsal.run()
+    for items in new if asking else ():
+        for name in asking:
+            rehearsal.apply(name, items)
     for name, need in needs.items():
         found = rehearsal.usage[name]
         need.cached = found.requests

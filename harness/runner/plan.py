@@ -36,7 +36,22 @@ class Tune:
     on: Predict
 
 
-Job = Fit | Predict | Tune
+@dataclass(frozen=True)
+class Measuring:
+    """Take a measure of a system's outputs on test items."""
+
+    system: str
+    fold: int | None
+    measure: str
+    on: Predict
+    others: tuple[Predict, ...]
+
+
+Job = Fit | Predict | Tune | Measuring
+
+
+def with_upstream(job: Predict) -> list[Predict]:
+    return [job, *(found for other in job.upstream for found in with_upstream(other))]
 
 
 @dataclass(frozen=True)
@@ -45,12 +60,22 @@ class Plan:
     tests: dict[str, list[Predict]]
     """The jobs whose outputs are each system's result."""
 
+    def for_fitting(self) -> "Plan":
+        """Without the jobs on test items."""
+        jobs = [job for job in self.jobs if not isinstance(job, Measuring)]
+        return Plan([job for job in jobs if not isinstance(job, Predict) or job.split != "test"], self.tests)
+
 
 def select(card: Card, wanted: Sequence[str]) -> tuple[list[str], list[str]]:
     """The systems to run, in the card's order, and notices about those that are skipped."""
 
     def needs(name: str) -> list[str]:
         return list(dict.fromkeys([name, *(n for up in card.systems[name].upstream for n in needs(up))]))
+
+    def beside(name: str) -> list[str]:
+        """Those that its measures read, if they can run."""
+        read = (other for measure in card.measures_of(name).values() for other in measure.reads)
+        return [needed for other in read if not obstacle(other) for needed in needs(other)]
 
     def obstacle(name: str) -> str | None:
         for needed in needs(name):
@@ -60,6 +85,7 @@ def select(card: Card, wanted: Sequence[str]) -> tuple[list[str], list[str]]:
                 return reason if needed == name else f"needs {needed} ({reason})"
         return None
 
+    wanted = [cell for name in wanted for cell in _cells(card, name) or [name]]
     for name in wanted:
         if name not in card.systems:
             raise InputError(f"--system: the card has no system '{name}'. {suggest(name, card.systems)}")
@@ -72,9 +98,16 @@ def select(card: Card, wanted: Sequence[str]) -> tuple[list[str], list[str]]:
             skipped.setdefault(reason, []).append(name)
     notices = [f"Skipped {', '.join(names)}: {reason}." for reason, names in skipped.items()]
     chosen = {needed for name in asked if not obstacle(name) for needed in needs(name)}
+    chosen |= {other for name in chosen for other in beside(name)}
+    unready = {name: one.not_ready for system in sorted(chosen) for name, one in card.measures_of(system).items()}
+    notices += [f"Skipped the measure {name}: {reason}." for name, reason in unready.items() if reason]
     if not chosen:
         raise InputError(*notices, f"No system is left to run. Name one with --system: {', '.join(card.systems)}.")
     return [name for name in card.systems if name in chosen], notices
+
+
+def _cells(card: Card, matrix: str) -> list[str]:
+    return [name for name, system in card.systems.items() if system.cell and system.cell.of == matrix]
 
 
 def plan(card: Card, data: Dataset, systems: Sequence[str]) -> Plan:
@@ -99,4 +132,12 @@ def plan(card: Card, data: Dataset, systems: Sequence[str]) -> Plan:
 
     folds = [partition.fold for partition in data.partitions if partition.test]
     tests = {name: list(dict.fromkeys(predict(name, fold, "test") for fold in folds)) for name in systems}
+    for name, own in tests.items():
+        for called, measure in card.measures_of(name).items():
+            if not measure.not_ready and set(measure.reads) <= set(systems):
+                for job in own:
+                    others = tuple(
+                        found for other in measure.reads for found in tests[other] if found.fold in (job.fold, None)
+                    )
+                    jobs[Measuring(name, job.fold, called, job, others)] = None
     return Plan(list(jobs), tests)

@@ -1,22 +1,26 @@
 """Goes through a plan without training, computing or sending anything, to find what it would ask for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from harness.core.items import Output
+from harness.core.files import digest
+from harness.core.items import Item, Labelled, Output
 from harness.core.progress import Progress
 from harness.core.result import Usage
 from harness.models.messages import Request
 from harness.runner.execute import Execution
-from harness.runner.plan import Fit, Job, Predict, Tune
+from harness.runner.measuring import measurer
+from harness.runner.plan import Fit, Job, Measuring, Predict, Tune
+from harness.systems.base import Upstream
 from harness.systems.context import NotCachedError
 
 Listener = Callable[[str, str, Request], None]
 """Is told the system, the cache key and the request."""
 _UNKNOWN = "not computed yet"
+_WRITTEN = 1000  # Characters that a system is guessed to write.
 
 
 class Rehearsal(Execution):
@@ -33,21 +37,21 @@ class Rehearsal(Execution):
         """What each system found in the cache."""
         for name, context in real.contexts.items():
             self.contexts[name] = replace(
-                context, progress=self._progress, rehearsal=True, usage=self.usage[name], counted=set()
+                context, progress=self._progress, peer=self._peer, rehearsal=True, usage=self.usage[name], counted=set()
             )
 
     def run(self) -> None:
         needed = _feeding_requests(self)
         for job in self.plan.jobs:
-            if job.system in needed and job not in self._done:
-                with self.chat.rehearsing(partial(self._listener, job.system)):
-                    self._run_job(job)
+            if job.system in needed and job not in self._done and (self.asks(job) or not isinstance(job, Measuring)):
+                self._run_job(job)
         for name in needed:
             self._hand_over(name)
 
     def _hand_over(self, name: str) -> None:
         """Only whole systems, so that no stand-in can reach a result."""
         real, jobs = self._real, [job for job in self.plan.jobs if job.system == name]
+        jobs = [job for job in jobs if not isinstance(job, Measuring)]
         if any(job in real._done for job in jobs) or not self._is_settled(name):
             return
         for job in jobs:
@@ -66,33 +70,48 @@ class Rehearsal(Execution):
         return answered and all(map(self._is_settled, self.card.systems[name].upstream))
 
     def _run_job(self, job: Job) -> None:
-        if isinstance(job, Tune) and not all(map(self._is_settled, self.card.systems[job.system].upstream)):
-            self._untuned[job.system, job.fold] = _UNKNOWN
-            return
-        with suppress(NotCachedError):
-            if job.system in self.provenance and (not isinstance(job, Predict) or job.fit in (None, *self._artefacts)):
-                super()._run_job(job)
-                return
         if isinstance(job, Predict):
-            self._outputs[job] = [Output(e.item.id, "failed", reason=_UNKNOWN) for e in self._examples(job)]
+            super()._run_job(job)
         elif isinstance(job, Tune):
-            self._untuned[job.system, job.fold] = _UNKNOWN
+            if job.system in self.provenance and all(map(self._is_settled, self.card.systems[job.system].upstream)):
+                super()._run_job(job)
+            else:
+                self._untuned[job.system, job.fold] = _UNKNOWN
+        elif (name := measurer(job.measure) if isinstance(job, Measuring) else job.system) in self.provenance:
+            with suppress(NotCachedError), self.chat.rehearsing(partial(self._listener, name)):
+                super()._run_job(job)
+
+    def _call(self, job: Predict, items: Sequence[Item], upstream: Upstream) -> list[Output]:
+        if job.system in self.provenance and job.fit in (None, *self._artefacts):
+            with suppress(NotCachedError), self.chat.rehearsing(partial(self._listener, job.system)):
+                return super()._call(job, items, upstream)
+        return [Output(item.id, "failed", reason=_UNKNOWN) for item in items]
 
     def _blocked(self, job: Predict) -> str | None:
-        return None if self.card.systems[job.system].asks else super()._blocked(job)
+        return None if self.asks(job) else super()._blocked(job)
 
-    def _shown(self, job: Predict, other: Predict) -> list[Output]:
-        outputs = self._decided(other)
-        if not (self._guessing and self.card.systems[job.system].asks):
+    def _shown(self, job: Job, outputs: list[Output]) -> list[Output]:
+        if not (self._guessing and self.asks(job)):
             return outputs
-        # No real label is "unknown", so that a stand-in's request is never mistaken for one in the cache.
-        return [Output(o.item, label="unknown", score=0.123) if o.status == "failed" else o for o in outputs]
+        if not isinstance(job, Measuring):
+            # No real label is "unknown", so that a stand-in's request is never mistaken for one in the cache.
+            return [Output(o.item, label="unknown", score=0.123) if o.status == "failed" else o for o in outputs]
+        examples = {example.item.id: example for example in self._examples(job.on)}
+        return [_stand_in(job.system, o, examples[o.item]) if o.status == "failed" else o for o in outputs]
+
+
+def _stand_in(system: str, output: Output, example: Labelled) -> Output:
+    """About as long as a real answer, and unlike any other, so that each one is priced."""
+    mark = digest(system, output.fold, output.repeat)[:6]
+    fields = {name: f"{gold} {mark}" for name, gold in example.extract.items()}
+    return Output(output.item, fields=fields, text=f"{example.item.text[:_WRITTEN]} {mark}", repeat=output.repeat)
 
 
 def _feeding_requests(execution: Execution) -> Collection[str]:
-    """The systems that ask a chat model, and those whose outputs they read."""
+    """The systems that ask a chat model or are measured by one, and those whose outputs they read."""
     systems = execution.card.systems
     names = [name for name in execution.plan.tests if systems[name].asks]
+    names += {job.system for job in execution.plan.jobs if execution.asks(job)} - set(names)
     for name in names:
         names += [other for other in systems[name].upstream if other not in names]
     return names

@@ -1,17 +1,20 @@
 """Scores outputs against gold labels. It needs no model, so a stored run can be scored again."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from harness.core.items import Output
+from harness.core.items import Output, Shape, by_item
 from harness.core.result import Difference, Estimate, McNemar, Method, Pair
 from harness.data.dataset import Dataset
 from harness.metrics import find_metric
-from harness.stats.answers import UNREADABLE, Answers, Ints
+from harness.metrics.base import Metric
+from harness.metrics.means import MeanMetric
+from harness.stats.answers import UNREADABLE, Answers, Floats, Ints
 from harness.stats.exact import holm, sign_test
 
 ALPHA = 0.05
@@ -26,6 +29,14 @@ class Gold:
     group: str | None = None
     folds: tuple[int, ...] = ()
     """The fold that holds it out in each round."""
+    extract: Mapping[str, str] = field(default_factory=dict)
+    weight: float = 1
+
+    @classmethod
+    def read(cls, row: Mapping[str, Any]) -> "Gold":
+        """From a line of a run's items.jsonl."""
+        folds, extract = tuple(row.get("folds", ())), row.get("extract", {})
+        return cls(row["id"], row.get("gold", ""), row.get("group"), folds, extract, row.get("weight", 1))
 
 
 @dataclass(frozen=True)
@@ -40,13 +51,25 @@ class Key:
 
     @classmethod
     def of(cls, data: Dataset, method: Method = "default") -> "Key":
-        items = [Gold(e.item.id, e.gold, e.group, tuple(data.folds.get(e.item.id, ()))) for e in data.test]
+        items = [
+            Gold(e.item.id, e.gold, e.group, tuple(data.folds.get(e.item.id, ())), e.extract, e.weight)
+            for e in data.test
+        ]
         return cls(sorted(items, key=lambda item: item.id), data.task.classes, data.task.binary, method)
+
+    @property
+    def fields(self) -> list[str]:
+        return list(self.items[0].extract)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        weights = np.array([item.weight for item in self.items], dtype=float)
+        return None if (weights == 1).all() else weights
 
     @cached_property
     def _arrays(self) -> tuple[Ints, Ints | None, Ints | None]:
         number = {name: at for at, name in enumerate(self.classes)}
-        gold = np.array([number[item.gold] for item in self.items])
+        gold = np.array([number[item.gold] if number else 0 for item in self.items])
         groups = folds = None
         if self.items[0].group is not None:
             groups = np.unique([item.group or "" for item in self.items], return_inverse=True)[1]
@@ -55,7 +78,7 @@ class Key:
             folds = np.stack([np.unique(one, return_inverse=True)[1] for one in rounds])
         return gold, groups, folds
 
-    def mark(self, outputs: Sequence[Output]) -> "Marked":
+    def mark(self, outputs: Sequence[Output], gives: Shape = "label") -> "Marked":
         """Raises ValueError unless there is exactly one finished output for every item, round and repeat."""
         gold, groups, folds = self._arrays
         place = {item.id: at for at, item in enumerate(self.items)}
@@ -69,14 +92,18 @@ class Key:
             )
         unset = UNREADABLE - 1
         labels = np.full((own_rounds, repeats, len(place)), unset)
-        scored = any(o.status == "ok" for o in outputs) and all(o.scored for o in outputs if o.status == "ok")
+        labelled = gives == "label"
+        scored = (
+            labelled and any(o.status == "ok" for o in outputs) and all(o.scored for o in outputs if o.status == "ok")
+        )
         scores = np.zeros((*labels.shape, len(number))) if scored else None
         for output in outputs:
             at = place.get(output.item)
-            if at is None or output.status == "failed" or (output.status == "ok" and output.label not in number):
+            fits = output.label in number if labelled else getattr(output, gives) is not None
+            if at is None or output.status == "failed" or (output.status == "ok" and not fits):
                 raise ValueError(f"the output for item '{output.item}' is unfinished, or is not one of this task's")
             cell = (0 if output.fold is None else self.items[at].folds.index(output.fold), output.repeat, at)
-            labels[cell] = number[output.label or ""] if output.status == "ok" else UNREADABLE
+            labels[cell] = number.get(output.label or "", 0) if output.status == "ok" else UNREADABLE
             if scores is not None and output.status == "ok":
                 score, by_class = output.score or 0, output.scores or {}
                 scores[cell] = (1 - score, score) if self.binary else [by_class[name] for name in self.classes]
@@ -89,7 +116,8 @@ class Key:
 
         run_folds = None if folds is None else np.repeat(folds, repeats, axis=0)
         run_scores = None if scores is None else by_run(scores)
-        return Marked(self, Answers(len(number), self.binary, gold, by_run(labels), run_scores, run_folds, groups))
+        answers = Answers(len(number), self.binary, gold, by_run(labels), run_scores, run_folds, groups, self.weights)
+        return Marked(self, answers, gives, {} if labelled else by_item(outputs))
 
 
 @dataclass(frozen=True)
@@ -98,12 +126,30 @@ class Marked:
 
     key: Key
     answers: Answers
+    gives: Shape = "label"
+    outputs: Mapping[str, Sequence[Output]] = field(default_factory=dict)
+    """By item, unless they are labels."""
     _prepared: dict[str, Answers | None] = field(default_factory=dict)
+
+    def fits(self, metric: str) -> bool:
+        return find_metric(metric).reads == self.gives
+
+    def take(self, items: Ints) -> "Marked":
+        """With only the items at these places in the key."""
+        key = replace(self.key, items=[self.key.items[at] for at in items])
+        return Marked(key, self.answers.take(items), self.gives, self.outputs)
 
     def prepared(self, metric: str) -> Answers | None:
         if metric not in self._prepared:
-            self._prepared[metric] = find_metric(metric).prepare(self.answers, self.key.classes)
+            self._prepared[metric] = self._prepare(find_metric(metric)) if self.fits(metric) else None
         return self._prepared[metric]
+
+    def _prepare(self, metric: Metric) -> Answers | None:
+        if not isinstance(metric, MeanMetric):
+            return metric.prepare(self.answers, self.key.classes)
+        items = self.key.items
+        terms = metric.gather([self.outputs[item.id] for item in items], [item.extract for item in items])
+        return terms and replace(self.answers, terms=terms)
 
     def estimate(self, metric: str) -> Estimate:
         return find_metric(metric).estimate(self.prepared(metric), self.key.method)
@@ -111,8 +157,10 @@ class Marked:
     def minus(self, other: "Marked", metric: str, level: float = 0.95) -> Difference:
         return find_metric(metric).compare(self.prepared(metric), other.prepared(metric), self.key.method, level)
 
-    def mcnemar(self, other: "Marked") -> McNemar:
+    def mcnemar(self, other: "Marked") -> McNemar | None:
         """With repeats or groups, each item or group counts once, for the system that is right more often on it."""
+        if {self.gives, other.gives} != {"label"} or self.answers.weights is not None:
+            return None
         ours, theirs = ((side.answers.labels == side.answers.gold).mean(axis=0) for side in (self, other))
         groups = self.answers.groups
         lead = ours - theirs if groups is None else np.bincount(groups, ours - theirs)
@@ -124,7 +172,8 @@ class Marked:
 
 def all_pairs(systems: dict[str, Marked], metric: str) -> list[Pair]:
     """Every pair that has the metric, with Holm's correction over them all: which is best was not chosen beforehand."""
-    differences = {(a, b): systems[a].minus(systems[b], metric) for a, b in combinations(systems, 2)}
+    fitting = [name for name, marked in systems.items() if marked.fits(metric)]
+    differences = {(a, b): systems[a].minus(systems[b], metric) for a, b in combinations(fitting, 2)}
     tested = {names: found for names, found in differences.items() if found.p is not None}
     sign = 1 if find_metric(metric).higher_is_better else -1
     pairs = []

@@ -1,10 +1,11 @@
 """From a system's raw outputs to its final labels: votes over repeats, and thresholds."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
+from math import inf, nextafter
 
 from harness.core.errors import InputError
-from harness.core.items import Output
+from harness.core.items import Output, by_item
 from harness.core.labels import NEGATIVE, POSITIVE, Task
 from harness.systems.ensemble import vote
 
@@ -13,12 +14,10 @@ def settle_repeats(outputs: list[Output], combine: str, task: Task) -> list[Outp
     """Where repeats lack scores, the share of them that gave each label is the score. `vote` makes them one output."""
     if not any(output.repeat for output in outputs):
         return outputs
-    by_item: dict[str, list[Output]] = defaultdict(list)
-    for output in outputs:
-        by_item[output.item].append(output)
+    by_id = by_item(outputs)
     # All or none: probabilities and vote shares are not on one scale.
     if not all(output.scored for output in outputs if output.status == "ok"):
-        for repeats in by_item.values():
+        for repeats in by_id.values():
             readable = [output for output in repeats if output.status == "ok"]
             labels = Counter(output.label for output in readable)
             for output in readable:
@@ -31,19 +30,20 @@ def settle_repeats(outputs: list[Output], combine: str, task: Task) -> list[Outp
             repeats,
             task,
         )
-        for item, repeats in by_item.items()
+        for item, repeats in by_id.items()
     ]
 
 
-def cut_at(outputs: list[Output], threshold: float | None) -> list[Output]:
-    """The outputs, positive from the threshold up."""
+def cut_at(outputs: list[Output], threshold: float | None, above: bool = False) -> list[Output]:
+    """The outputs, positive from the threshold up, or only above it."""
     if threshold is None:
         return outputs
     if any(output.status == "ok" and output.score is None for output in outputs):
         remedy = "Remove the threshold, or get scores: from `repeats` for an LLM, or `score` for imported predictions."
         raise InputError.under("threshold", message=f"this system's answers came without scores. {remedy}")
+    least = nextafter(threshold, inf) if above else threshold
     return [
-        replace(output, label=POSITIVE if (output.score or 0) >= threshold else NEGATIVE)
+        replace(output, label=POSITIVE if (output.score or 0) >= least else NEGATIVE)
         if output.status == "ok"
         else output
         for output in outputs

@@ -1,9 +1,12 @@
 """An execution that counts the cost first, and that can put its requests in batches."""
 
+from collections.abc import Callable, Iterable, Sequence
+
 from harness.card.model import Card
 from harness.core.cache import Cache
 from harness.core.errors import InputError
 from harness.core.files import home
+from harness.core.items import Item, Output
 from harness.core.progress import Progress
 from harness.data.dataset import Dataset
 from harness.models.chat import Chat
@@ -13,7 +16,7 @@ from harness.models.remote import RemoteTransport
 from harness.runner.execute import Execution
 from harness.runner.forecast import Forecast, forecast
 from harness.runner.options import Options
-from harness.runner.plan import Job, Plan, Predict
+from harness.runner.plan import Job, Plan, with_upstream
 from harness.runner.rehearse import Rehearsal
 
 
@@ -24,16 +27,26 @@ class CostedExecution(Execution):
         super().__init__(card, data, plan, cache, chat, progress)
         self._options = options
 
-    def forecast(self) -> Forecast:
-        return forecast(self, self._options.batch)
+    def forecast(self, new: Iterable[Sequence[Item]] = ()) -> Forecast:
+        """`new` are batches of further items that the systems will be applied to."""
+        return forecast(self, self._options.batch, new)
 
-    def run(self) -> None:
+    def run(self, new: Iterable[Sequence[Item]] = ()) -> None:
         """Raises InputError, before any training or request, for a run that may not spend what it would."""
         if not self.chat.offline:
-            self._authorise(self.forecast())
+            self.authorise(self.forecast(new))
         super().run()
 
-    def _authorise(self, expected: Forecast) -> None:
+    def fit_only(self, new: Iterable[Sequence[Item]] = ()) -> None:
+        self.plan = self.plan.for_fitting()
+        self.run(new)
+
+    def apply(self, name: str, items: Sequence[Item]) -> list[Output]:
+        if any(map(self.asks, with_upstream(self.plan.tests[name][0]))):
+            self._fill_by_batch(lambda rehearsal: rehearsal.apply(name, items))
+        return super().apply(name, items)
+
+    def authorise(self, expected: Forecast) -> None:
         options, ledger = self._options, self._options.ledger
         remote = [need for need in expected.systems.values() if need.host and need.model]
         for need in remote:
@@ -58,20 +71,22 @@ class CostedExecution(Execution):
             self._progress.note(f"The budget of {dollars(options.budget)} may run out first.")
 
     def _run_job(self, job: Job) -> None:
-        if self._options.batch and not self.chat.offline and isinstance(job, Predict):
-            # A reply can lead to another request, such as one with a shorter text.
-            while self.card.systems[job.system].asks and (requests := self._unasked()):
-                self.chat.fill_by_batch(requests)
+        if self.asks(job):
+            self._fill_by_batch(Rehearsal.run)
         if job not in self._done:
             super()._run_job(job)
 
-    def _unasked(self) -> dict[str, Request]:
-        """All that any system can ask for by now, so that their batches wait side by side."""
+    def _fill_by_batch(self, rehearse: Callable[[Rehearsal], object]) -> None:
+        """With --batch, fetch all that any system can ask for by now, so that their batches wait side by side."""
         found: dict[str, Request] = {}
 
         def listen(system: str, key: str, request: Request) -> None:
             if self.chat.transport(request.model).destination and key not in self.chat.batch_failures:
                 found[key] = request
 
-        Rehearsal(self, listen, guessing=False).run()
-        return found
+        while self._options.batch and not self.chat.offline:  # A reply can lead to another request.
+            found.clear()
+            rehearse(Rehearsal(self, listen, guessing=False))
+            if not found:
+                return
+            self.chat.fill_by_batch(found)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from math import ceil, log
 
 from harness.core.errors import count, some
 from harness.core.items import Output
@@ -30,10 +29,17 @@ def _listed(names: Sequence[str], last: str = "and") -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} {last} {names[-1]}"
 
 
-def summary(metric: str, systems: Mapping[str, SystemResult], pairs: Sequence[Pair]) -> str:
+def summary(systems: Mapping[str, SystemResult], pairs: Mapping[str, Sequence[Pair]]) -> str:
+    """A sentence for each metric that leads for some system."""
     if unfinished := [name for name, system in systems.items() if not system.complete]:
         return f"The run is incomplete: {_listed(unfinished)} did not finish. Running again asks only for the rest."
-    values = {name: value for name, system in systems.items() if (value := system.metrics[metric].value) is not None}
+    sentences = [_verdict(metric, systems, own) for metric, own in pairs.items()]
+    return " ".join(sentences) or "None of the card's metrics fits these systems."
+
+
+def _verdict(metric: str, systems: Mapping[str, SystemResult], pairs: Sequence[Pair]) -> str:
+    estimates = {name: system.metrics[metric] for name, system in systems.items() if metric in system.metrics}
+    values = {name: found.value for name, found in estimates.items() if found.value is not None}
     if not values:
         return f"No system has a value for {metric}, so none can be compared."
     best, *rest = sorted(values, key=values.__getitem__, reverse=find_metric(metric).higher_is_better)
@@ -52,6 +58,8 @@ def about_the_run(data: Dataset, systems: Mapping[str, SystemResult], pairs: Seq
     if data.whole:
         yield f"This is a sample of {len(data.test):,} of the {len(data.whole.test):,} test items."
     sizes = Counter(example.gold for example in data.test)
+    if not any(system.gives == "label" for system in systems.values()):
+        return
     if data.task.binary and (rarer := min(sizes[name] for name in data.task.classes)) < FEW:
         side = "positive" if rarer == sizes[data.task.classes[1]] else "negative"
         yield f"The test set has only {count(rarer, f'{side} item')}, so only large differences can show."
@@ -90,7 +98,7 @@ def about_a_system(
         yield f"the server is ignoring the reply's schema: {broken:,} of {result.usage.requests:,} replies break it."
     if result.usage and len(result.usage.answered_by) > 1:
         yield f"more than one version of the model answered: {some(result.usage.answered_by)}."
-    if marked is None:
+    if marked is None or marked.gives != "label":
         return
     labels = {output.label for output in outputs if output.status == "ok"}
     chance = result.metrics.get("mcc") or marked.estimate("mcc")
@@ -98,7 +106,8 @@ def about_a_system(
         yield f"the answer is the same, '{labels.pop()}', for every item."
     elif chance.low is not None and chance.low <= 0:
         yield "not shown to be better than chance."
-    yield from _about_threshold(system, result)
+    if system.threshold and system.tunes_threshold:
+        yield from system.threshold.notices([one.details for one in result.fitted if one.threshold is not None])
 
 
 def _unquoted(status: str, reason: str) -> str:
@@ -106,21 +115,3 @@ def _unquoted(status: str, reason: str) -> str:
     if status == "failed":
         return ours + " (see outputs.jsonl)." * bool(quotes)
     return reason if status in ("too-long", "cut-off") and not quotes else "see outputs.jsonl."
-
-
-def _about_threshold(system: System, result: SystemResult) -> Iterator[str]:
-    tuned = [fitted.details for fitted in result.fitted if fitted.threshold is not None]
-    if not tuned or not system.threshold or not (target := system.threshold.sensitivity):
-        return
-    if (reached := min(details["validation_sensitivity"] for details in tuned)) < target:
-        yield f"unreadable answers held its sensitivity on validation to {reached:.3f}, below the {target} asked for."
-    # Even with no miss, n positives show only that sensitivity is above 0.05^(1/n).
-    positives, enough = (
-        min(details["validation_positives"] for details in tuned),
-        ceil(log(0.05) / log(min(target, 0.999))),
-    )
-    if positives < enough:
-        yield (
-            f"its threshold rests on {count(positives, 'validation positive')}; "
-            f"showing a sensitivity of {target} takes {enough:,} or more."
-        )

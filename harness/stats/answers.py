@@ -12,6 +12,20 @@ UNREADABLE = -1
 
 
 @dataclass(frozen=True)
+class Terms:
+    """For a metric that is a mean: by item, the sum and number of its terms, and how many could not be measured."""
+
+    sums: Floats
+    counts: Floats
+    lost: Floats
+    yes_or_no: bool
+    """Every term is 0 or 1."""
+
+    def take(self, items: Ints) -> Self:
+        return replace(self, sums=self.sums[items], counts=self.counts[items], lost=self.lost[items])
+
+
+@dataclass(frozen=True)
 class Answers:
     """Classes are numbered, and 1 is positive. A run is one answer for each item: a repeat, or a round of folds."""
 
@@ -27,6 +41,13 @@ class Answers:
     """By run and item: the fold, within its round, that held the item out."""
     groups: Ints | None = None
     """By item. Items of one group are resampled together."""
+    weights: Floats | None = None
+    """By item: how many it stands for, in a test set of which only part was reviewed."""
+    terms: Terms | None = None
+
+    @property
+    def stands_for(self) -> Floats:
+        return np.ones(len(self.gold)) if self.weights is None else self.weights
 
     def take(self, items: Ints) -> Self:
         return replace(
@@ -36,6 +57,8 @@ class Answers:
             scores=None if self.scores is None else self.scores[:, items],
             folds=None if self.folds is None else self.folds[:, items],
             groups=None if self.groups is None else self.groups[items],
+            weights=None if self.weights is None else self.weights[items],
+            terms=self.terms and self.terms.take(items),
         )
 
     def against_rest(self, positive: int) -> Self:

@@ -35,6 +35,27 @@ def proportion_interval(
     return clopper_pearson(p * effective, effective, level)
 
 
+def weighted_interval(successes: Floats, trials: Floats, weights: Floats, level: float = 0.95) -> tuple[float, float]:
+    """Clopper–Pearson for weighted items, to which it reduces when all weights are equal.
+
+    Weighted successes and failures are each taken as a gamma variable, and each bound adds one item of the largest
+    weight against itself (Fay and Feuer, 1997). An item's repeats count as one trial.
+    """
+    share = np.divide(successes, trials, out=np.zeros(len(trials)), where=trials > 0)
+    counted, heaviest = trials / trials.max(), weights.max()
+
+    def gamma(part: Floats, more: float) -> tuple[float, float]:
+        mean, variance = (part * counted) @ weights + more, (part * counted) @ weights**2 + more**2
+        return (mean**2 / variance, variance / mean) if mean else (0, 1)
+
+    def lowest(part: Floats) -> float:
+        (a, scale_a), (b, scale_b) = gamma(part, 0), gamma(1 - part, heaviest)
+        x = betaincinv(a, b, (1 - level) / 2) if a else 0
+        return float(scale_a * x / (scale_a * x + scale_b * (1 - x)))
+
+    return lowest(share), 1 - lowest(1 - share)
+
+
 def few_groups(sizes: Floats | Ints, level: float = 0.95) -> tuple[float, float]:
     """Kish's effective number of groups, and the factor on a variance that turns a normal interval into Student's."""
     effective = max(float(sizes.sum() ** 2 / np.sum(sizes**2)), 2)

@@ -73,6 +73,7 @@ def _resample(
             weights = rng.standard_gamma(shapes, (size, len(shapes)))
             weights[:, : len(counts)] /= firmness
         weights = weights if groups is None else weights[:, unit]
+        weights = weights if systems[0].weights is None else weights * systems[0].weights
         blocks.append([statistic(system, weights) for system in systems])
     return np.concatenate(blocks, axis=1)
 
@@ -109,6 +110,8 @@ def _signature(systems: Sequence[Answers]) -> np.ndarray:
     """One value per item, equal for items that no statistic can tell apart."""
     n = len(systems[0].gold)
     parts = [part for system in systems for part in (system.labels, system.scores, system.folds) if part is not None]
+    parts += [part[None] for s in systems if s.terms for part in (s.terms.sums, s.terms.counts)]
+    parts += [] if systems[0].weights is None else [systems[0].weights[None]]
     rows = np.column_stack([systems[0].gold, *(part.swapaxes(0, 1).reshape(n, -1) for part in parts)]).astype(float)
     return np.ascontiguousarray(rows).view(np.dtype((np.void, 8 * rows.shape[1]))).ravel()
 
@@ -142,4 +145,6 @@ def _append(answers: Answers, gold: Ints, labels: Ints, folds: Ints) -> Answers:
         scores=None if answers.scores is None else in_every_run(answers.scores, np.eye(answers.classes)[labels]),
         folds=None if answers.folds is None else in_every_run(answers.folds, folds),
         groups=None,
+        # An outcome that was not seen is likeliest among the items that were least often reviewed.
+        weights=None if answers.weights is None else np.append(answers.weights, [answers.weights.max()] * len(gold)),
     )

@@ -45,17 +45,28 @@ class Artefact:
     """The score at which the runner will cut the outputs, once it is known."""
 
 
+class Cell(Settings):
+    """Where in a matrix a system stands."""
+
+    of: str
+    levels: dict[str, str]
+
+
 class System(Settings, ABC):
     VERSION: ClassVar[int] = 1
     """Raise it when a change to the code changes the outputs, so that the cache is not reused."""
     GIVES: ClassVar[Shape] = "label"
-    AFTERWARDS: ClassVar[set[str]] = {"optional", "description", "threshold", "combine", "too_long"}
+    ABOVE: ClassVar[bool] = False
+    """An item is positive strictly above the threshold, rather than from it up."""
+    AFTERWARDS: ClassVar[set[str]] = {"optional", "description", "threshold", "combine", "too_long", "cell"}
     """Settings that change nothing that `fit` or `predict` stores."""
 
     kind: str
     description: str | None = None
     optional: bool = False
     """Run only when --system names it."""
+    cell: Cell | None = None
+    """Filled in for each system that a `matrix` makes."""
     input: Texts | None = None
     """The columns to read in place of dataset.text."""
     sections: Sections | None = None
@@ -70,6 +81,11 @@ class System(Settings, ABC):
     @property
     def upstream(self) -> list[str]:
         """The systems whose outputs it reads."""
+        return []
+
+    @property
+    def linking_columns(self) -> list[str]:
+        """Items that share a long text in one of these columns stay on one side of a split."""
         return []
 
     @property
