@@ -8,6 +8,8 @@ from decimal import Decimal
 from functools import lru_cache
 from itertools import pairwise
 
+from harness.core.sheets import unguarded
+
 NEGATIVE, POSITIVE = "false", "true"
 YES_NO = {"true": POSITIVE, "yes": POSITIVE, "1": POSITIVE, "false": NEGATIVE, "no": NEGATIVE, "0": NEGATIVE}
 
@@ -21,7 +23,7 @@ _ROMAN = re.compile(r"[ivx]+[abc]?")
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
     """A form that ignores case and the separators between words. Signs count, and numbers match by value."""
-    text = unicodedata.normalize("NFKC", label).translate(_DASHES).casefold().strip()
+    text = unicodedata.normalize("NFKC", unguarded(label)).translate(_DASHES).casefold().strip()
     if _NUMBER.fullmatch(text):
         return format(Decimal(text).normalize() + 0, "f")
     words = _SEPARATOR.sub(" ", text).split()
