@@ -1,8 +1,10 @@
-"""CSV files for people to open in a spreadsheet, in which no text can act as a formula."""
+"""CSV and Excel files for people to open in a spreadsheet, in which no text can act as a formula."""
 
 import csv
 import re
+import tempfile
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 from harness.core.files import writing
@@ -10,11 +12,16 @@ from harness.core.files import writing
 Cell = str | int | float | None
 # Spreadsheets skip spaces before a formula, and East Asian ones accept the full-width signs.
 _FORMULA = re.compile(r"['\s]*[=+\-@\t\r＝＋－＠]")
+_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
+MOST_ROWS, MOST_COLUMNS = 1_048_576, 16_384
+"""Of an Excel sheet."""
+LONGEST_CELL = 16_000
+"""Excel cuts a cell at 32,767 UTF-16 units, and a character may take two."""
 
 
 def guarded(cell: Cell) -> Cell:
     """Text that a spreadsheet would evaluate gets an apostrophe in front. Numbers stay numbers."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def unguarded(cell: str) -> str:
@@ -31,3 +38,37 @@ def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]
         )
         writer.writerow(map(guarded, header))
         writer.writerows(map(guarded, row) for row in rows)
+
+
+def write_workbook(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """The same as an Excel workbook, in constant memory. Text is stored as text, so it needs no apostrophe.
+
+    The caller keeps within Excel's limits; a cell beyond them raises ValueError rather than being lost.
+    """
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    with writing(path) as file, tempfile.TemporaryDirectory() as scratch:
+        book = Workbook(file.buffer, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        sheet = book.add_worksheet()
+        # With a quote prefix, the text does not turn into a formula when someone edits the cell.
+        bold, quoted = book.add_format({"bold": True, "quote_prefix": True}), book.add_format({"quote_prefix": True})
+        sheet.freeze_panes(1, 0)
+        row = 0
+        for row, cells in enumerate(chain([header], rows)):
+            for column, cell in enumerate(cells):
+                if cell is None or cell == "":
+                    continue
+                if isinstance(cell, str):
+                    style = bold if not row else quoted if _FORMULA.match(cell) else None
+                    # Some versions of the library copy text of this shape into the sheet as XML.
+                    lost = sheet.write_string(row, column, cell + " " * cell.endswith("</r>"), style)
+                else:
+                    lost = sheet.write_number(row, column, cell)
+                if lost:
+                    raise ValueError(f"row {row + 1}, column {column + 1} does not fit in an Excel sheet")
+        sheet.autofilter(0, 0, row, len(header) - 1)
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise OSError(f"{path}: {error}") from None
