@@ -1,12 +1,14 @@
 """Named adapters, which reshape a source whose files are not a table. A card chooses one by name and holds no code."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError
 from harness.core.files import read_text
+from harness.data.brat import read_brat
+from harness.data.rated_pairs import ebmnlp_rated
 from harness.data.table import Table, tidy
 
 _DOMAINS = {"sequence_generation": "random sequence generation", "allocation_concealment": "allocation concealment"}
@@ -47,4 +49,17 @@ def _judgement(records: list[Any], domain: str) -> str:
     return "conflicting" if len(found) > 1 else "".join(found)
 
 
-ADAPTERS: dict[str, Callable[[Sequence[Path], str], Table]] = {"cochrane-rob1": cochrane_rob1}
+ADAPTERS: dict[str, Callable[[Mapping[str, Path], str], Table]] = {
+    "brat": read_brat,
+    "cochrane-rob1": lambda files, name: cochrane_rob1(
+        list(files.values() if isinstance(files, Mapping) else files), name
+    ),
+    "ebmnlp-rated": lambda files, name: ebmnlp_rated(
+        list(files.values() if isinstance(files, Mapping) else files), name
+    ),
+}
+"""Each takes the files by their path or address, since a download's own name is its hash, and the source's name."""
+
+
+def adapt(adapter: str, files: Mapping[str, Path], name: str) -> Table:
+    return ADAPTERS[adapter](files, name)

@@ -21,7 +21,7 @@ from harness.models.messages import Json, Message, Reply, Request, TransportErro
 from harness.systems.base import Artefact, System
 from harness.systems.context import Context
 from harness.systems.model_name import ModelName, as_written, find_model
-from harness.systems.prompt import Prompt, PromptFile, bundled_prompt
+from harness.systems.prompt import EXTRACTORS_VARIABLES, Prompt, PromptFile, bundled_prompt
 from harness.systems.replies import UnreadableError
 from harness.systems.too_long import Fallback, TooLong, ask_to_fit, fallback_problems
 
@@ -65,6 +65,8 @@ class Asking(System):
 
     SHOWS_DOCUMENT: ClassVar[bool] = True
     """Whether its prompt has to show the text."""
+    LACKS: ClassVar[set[str]] = EXTRACTORS_VARIABLES
+    """The variables that only other kinds give their prompts."""
 
     model: ChatModel | None = None
     """NAME/model, or hf/OWNER/NAME. Without one, and without --model, the system is skipped."""
@@ -118,6 +120,8 @@ class Asking(System):
             yield Problem("never shows the document. Add {{ text }}.", prompt.path)
         for name, line in prompt.uses.items():
             owner, _, column = name.partition(".")
+            if name in self.LACKS:
+                yield Problem(f"a prompt for `kind: {self.kind}` has no '{name}'. Remove it.", prompt.path, line)
             if owner == "fields" and column not in ("", "items", *columns):
                 remedy = "" if dataset.is_label(column) else f"{suggest(column, columns)} Add others to dataset.fields."
                 yield Problem(f"a prompt cannot read the column '{column}'. {remedy}", prompt.path, line)
@@ -207,6 +211,19 @@ class Asking(System):
             output.status, output.reason = "failed", str(error)
         context.progress.advance(repeat == 0)
         return output
+
+
+def class_question(context: Context) -> str:
+    """For a card that asks none."""
+    if not context.task.binary:
+        return "Which class does this text belong to?"
+    return f"Does this text belong to the class {' or '.join(context.task.positive)}?"
+
+
+def as_upstream(answer: Output, text: str, context: Context) -> Json:
+    """Another system's answer, and the text that it read, as a prompt gets them."""
+    score = answer.score if context.task.binary else (answer.scores or {}).get(answer.label or "")
+    return {"label": answer.label, "score": score and round(score, 3), "text": text}
 
 
 def unanswered(item: Item, repeat: int, upstream: Output, why: str, context: Context) -> Output:

@@ -12,7 +12,7 @@ from harness.core.items import Item, Labelled, Output
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
 from harness.models.messages import Json, Request
-from harness.systems.asking import Asking, fixed_length, part, unanswered
+from harness.systems.asking import Asking, as_upstream, class_question, fixed_length, part, unanswered
 from harness.systems.asking import find_chat_model as _find_chat_model  # noqa: F401
 from harness.systems.base import Artefact, SystemName, Upstream, repeats_of
 from harness.systems.context import Context
@@ -141,9 +141,9 @@ class LLM(Asking):
         most: int | None = None,
     ) -> Request:
         """`most` is how many characters to show of the text and of each column."""
-        prompt, task = self.template, context.task
+        prompt, appraisal = self.template, self.criteria and "Does the article meet every criterion?"
         variables = self.variables(item, context, most) | {
-            "question": _question(context, self.criteria is not None),
+            "question": context.question or appraisal or class_question(context),
             "examples": examples,
             "criteria": dict(self.criteria.wording) if self.criteria else {},
             "document": self.document,
@@ -151,22 +151,10 @@ class LLM(Asking):
             "upstream": {},
         }
         if shown and self.verifies:
-            score = shown.score if task.binary else (shown.scores or {}).get(shown.label or "")
-            text = context.readers[self.verifies](item)[:most]
-            variables["upstream"] = {"label": shown.label, "score": score and round(score, 3), "text": text}
+            variables["upstream"] = as_upstream(shown, context.readers[self.verifies](item)[:most], context)
         messages = prompt.render(variables)
         if examples and "examples" not in prompt.uses:
             messages[-1]["content"] = f"{part('examples.md', variables)}\n\n{messages[-1]['content']}"
         if shown and not {"upstream.label", "upstream.score"} & set(prompt.uses):
             messages[-1]["content"] += f"\n\n{part('upstream.md', variables)}"
         return self.request(messages, form.schema, repeat, **({"logprobs": True} if self.logprobs else {}))
-
-
-def _question(context: Context, appraises: bool) -> str:
-    if context.question:
-        return context.question
-    if appraises:
-        return "Does the article meet every criterion?"
-    if not context.task.binary:
-        return "Which class does this text belong to?"
-    return f"Does this text belong to the class {' or '.join(context.task.positive)}?"

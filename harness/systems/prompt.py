@@ -23,6 +23,7 @@ VARIABLES = {
     "text", "fields", "question", "binary", "classes", "definitions", "reply_format",
     "examples", "criteria", "document", "upstream",
 }  # fmt: skip
+EXTRACTORS_VARIABLES = {"extract", "persona", "chain_of_thought"}
 _MARKER = re.compile(r"^\[(system|user|assistant)\][ \t]*$\n?", re.M)
 
 
@@ -98,7 +99,7 @@ def read_prompt(path: Path, written: str) -> Prompt:
                 sections.append(_Section(role, line, template))
         line += body.count("\n") + 1
     for name, at in uses.items():
-        if "." not in name and name not in VARIABLES:
+        if "." not in name and name not in VARIABLES | EXTRACTORS_VARIABLES:
             remedy = f"{suggest(name, sorted(VARIABLES))} A column is fields.NAME; the label is never available."
             problems.append(Problem(f"unknown variable '{name}'. {remedy}", path, at))
     if not problems and (not sections or sections[-1].role != "user"):

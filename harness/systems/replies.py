@@ -45,7 +45,7 @@ def _is_one_object(text: str) -> bool:
         return False
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
+def objects_in(text: str) -> Iterator[dict[str, Any]]:
     """The outermost JSON objects in a text."""
     position = 0
     for _ in range(_MOST_OBJECTS):
@@ -62,7 +62,7 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
 def read_object(reply: str, key: str) -> dict[str, Any]:
     """The reply's JSON object that has the key, with keys as `label_key`s. A bare answer is that key's value."""
     text, key = without_thinking(reply), label_key(key)
-    if not (objects := list(_objects(text))):
+    if not (objects := list(objects_in(text))):
         fenced = _FENCED.fullmatch(text)
         return {key: (fenced[1] if fenced else text).strip().removesuffix(".").strip("\"'`*").removesuffix(".")}
     found = [value for value in objects if key in value]

@@ -1,0 +1,25 @@
+"""A judge's ratings of a written explanation, from 1 to 5."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.core.items import Output, Shape
+from harness.metrics.means import MeanMetric
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rubric(MeanMetric):
+    reads: Shape = "text"
+    measure: str | None = "rubric"
+    bounds: tuple[float, float] = (1, 5)
+    aspects: tuple[str, ...]
+
+    def terms(self, output: Output, gold: dict[str, str]) -> Sequence[float | None]:
+        if output.status != "ok":
+            return [self.bounds[0]] * len(self.aspects)
+        return [(output.measures["rubric"] or {}).get(aspect) for aspect in self.aspects]
+
+
+RUBRIC = Rubric(aspects=("clarity", "relevance"))
+CLARITY = Rubric(aspects=("clarity",))
+RELEVANCE = Rubric(aspects=("relevance",))

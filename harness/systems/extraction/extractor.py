@@ -1,0 +1,125 @@
+"""An LLM that extracts the card's fields."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, ClassVar, Literal
+
+from harness.core.errors import Problem
+from harness.core.files import BUNDLED, digest
+from harness.core.items import Item, Labelled, Output, Shape
+from harness.core.labels import label_key
+from harness.core.settings import distinct_labels
+from harness.core.stated import as_stated
+from harness.core.yaml import read_yaml
+from harness.data.dataset import Dataset
+from harness.data.settings import DatasetSettings
+from harness.models.messages import Json, Message, Reply, Request
+from harness.systems.asking import Asking, closed_object, fixed_length
+from harness.systems.base import Artefact, Upstream
+from harness.systems.context import Context
+from harness.systems.extraction.reading import read_fields
+from harness.systems.prompt import bundled_prompt
+
+_SWITCHES = ("persona", "chain_of_thought")
+
+
+class Extractor(Asking):
+    GIVES: ClassVar[Shape] = "fields"
+    LACKS: ClassVar[set[str]] = {"examples", "criteria", "document", "upstream"}
+
+    kind: Literal["extractor"] = "extractor"
+    persona: bool = False
+    """Tell the model that it is an expert in data extraction."""
+    chain_of_thought: bool = False
+    """Ask for reasoning before the fields."""
+
+    @property
+    def bundled(self) -> str:
+        return "extract.md"
+
+    def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
+        yield from super().problems(dataset)
+        for switch in _SWITCHES:
+            if getattr(self, switch) and switch not in self.template.uses:
+                message = f"{self.template.written} never reads this. Add {{% if {switch} %}} to it, or remove this."
+                yield Problem(message, key=(switch,))
+        try:
+            distinct_labels(dataset.extract)
+        except ValueError as error:
+            yield Problem(f"in dataset.extract, {error}")
+
+    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
+        identity = context.chat.transport(self.address).identity
+        request = self._request(data.test[0].item, [], 0, context)  # A prompt that cannot be rendered fails here.
+        formats = [_reply_format(context.task.fields, reasons) for reasons in (self.chain_of_thought, False)]
+        told = digest(context.question, dict(context.definitions), _definitions(context), request.schema, formats)
+        return identity | {"prompt": self.template.hash, "instructions": told}
+
+    def as_example(self, example: Labelled) -> Json:
+        answer = {name: as_stated(gold) for name, gold in example.extract.items()}
+        return {"text": example.item.text, "fields": dict(example.item.fields), "answer": answer}
+
+    def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        turns = [turn for example in self.examples_in(artefact) for turn in self._exchange(example, context)]
+        fixed = fixed_length(batch[0], lambda item, _: self._request(item, turns, 0, context)) if batch else 0
+
+        def read(reply: Reply, output: Output) -> None:
+            read_fields(reply.text, context.task.fields, output)
+
+        async def answer(job: tuple[Item, int]) -> Output:
+            item, repeat = job
+
+            def build(shown: Item, most: int | None) -> Request:
+                return replace(self._request(shown, turns, repeat, context, most), fixed=fixed)
+
+            return await self.answer(item, repeat, build, read, context)
+
+        return context.chat.map(answer, [(item, repeat) for item in batch for repeat in range(self.repeats)])
+
+    def _exchange(self, example: Json, context: Context) -> list[Message]:
+        """An example as an earlier question and its answer. The gold has no reasoning, so none is asked for."""
+        question = self._messages(Item("", example["text"], example["fields"]), False, context)[-1]
+        return [question, {"role": "assistant", "content": json.dumps(example["answer"], ensure_ascii=False)}]
+
+    def _request(
+        self, item: Item, turns: list[Message], repeat: int, context: Context, most: int | None = None
+    ) -> Request:
+        *opening, question = self._messages(item, self.chain_of_thought, context, most)
+        keys = [_reasoning_key(context.task.fields)] * self.chain_of_thought + list(context.task.fields)
+        schema = closed_object({key: {"type": "string"} for key in keys})
+        return self.request([*opening, *turns, question], schema, repeat)
+
+    def _messages(self, item: Item, reasons: bool, context: Context, most: int | None = None) -> list[Message]:
+        own = {
+            "extract": _definitions(context),
+            "persona": self.persona,
+            "chain_of_thought": reasons,
+            "reply_format": _reply_format(context.task.fields, reasons),
+        }
+        return self.template.render(self.variables(item, context, most) | own)
+
+
+def _reasoning_key(fields: Sequence[str]) -> str:
+    key = "reasoning"
+    while label_key(key) in map(label_key, fields):
+        key = f"own {key}"
+    return key
+
+
+@cache
+def _reply_format(fields: tuple[str, ...], reasons: bool) -> str:
+    variables = {"extract": fields, "chain_of_thought": _reasoning_key(fields) if reasons else ""}
+    return bundled_prompt("extraction/reply-format.md").render(variables)[0]["content"]
+
+
+@cache
+def _bundled_definitions() -> dict[str, str]:
+    written = read_yaml(BUNDLED / "prompts" / "extraction" / "fields.yaml", [])
+    return {label_key(name): str(definition) for name, definition in written.items()}
+
+
+def _definitions(context: Context) -> dict[str, str]:
+    known = _bundled_definitions() | {label_key(name): text for name, text in context.definitions.items()}
+    return {name: known.get(label_key(name), "") for name in context.task.fields}
