@@ -144,7 +144,7 @@ def _accumulate(encoder: Encoder, tokens: list[Tokens], labels: torch.Tensor, we
         try:
             for chosen, inputs in encoder.batches(tokens):
                 with encoder.precision():
-                    logits = encoder.model(**inputs).logits.float()
+                    logits = encoder.forward(inputs).float()
                 wanted = labels[chosen].to(logits.device)
                 (cross_entropy(logits, wanted, weights.to(logits.device), reduction="sum") / len(tokens)).backward()
             return

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import dropout, linear, relu, scaled_dot_product_attention
+from torch.nn.functional import linear, relu
+
+from harness.models.dropout import attention, dropped
 
 Inputs = dict[str, Tensor]
 """What the stock pass takes, padded on the right. `inputs_embeds` may stand for `input_ids`."""
@@ -111,7 +113,7 @@ class Packed:
     def _attend(self, layer: Layer, projected: Tensor, block: Block) -> Tensor:
         query, key, value = (part.transpose(1, 2) for part in projected.unflatten(-1, (3, self._heads, -1)).unbind(2))
         real = None if block.real is None else block.real[:, None, None]
-        attended = scaled_dot_product_attention(query, key, value, real, _rate(layer.attention_dropout))
+        attended = attention(query, key, value, real, _rate(layer.attention_dropout))
         return attended.transpose(1, 2).reshape(block.rows * block.width, -1)
 
     def _first_token(self, states: Tensor, blocks: list[Block]) -> Tensor:
@@ -126,7 +128,7 @@ class Packed:
             scores = (queries @ part.mT).float()
             if block.real is not None:
                 scores = scores.masked_fill(~block.real[:, None], -torch.inf)
-            weights = _dropped(scores.softmax(dim=-1), layer.attention_dropout)
+            weights = dropped(scores.softmax(dim=-1), _rate(layer.attention_dropout))
             sums.append(weights @ part)
             totals.append(weights.sum(dim=-1, keepdim=True))
         attended = torch.einsum("rhx,hdx->rhd", _joined(sums), layer.value.weight.unflatten(0, by_head))
@@ -159,15 +161,11 @@ def _joined(parts: list[Tensor]) -> Tensor:
 
 
 def _after_attention(layer: Layer, states: Tensor, attended: Tensor) -> Tensor:
-    states = layer.mix_norm(states + _dropped(layer.mix(attended), layer.mix_dropout))
+    states = layer.mix_norm(states + dropped(layer.mix(attended), _rate(layer.mix_dropout)))
     fed = layer.down(layer.activation(layer.up(states)))
-    normed: Tensor = layer.down_norm(states + _dropped(fed, layer.down_dropout))
+    normed: Tensor = layer.down_norm(states + dropped(fed, _rate(layer.down_dropout)))
     return normed
 
 
 def _rate(module: Any) -> float:
     return float(module.p) if module is not None and module.training else 0.0
-
-
-def _dropped(values: Tensor, module: Any) -> Tensor:
-    return dropout(values, rate) if (rate := _rate(module)) else values
