@@ -4,7 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from harness.core.errors import InputError, Problem, count, suggest
 from harness.core.items import Item, Output, Shape
@@ -12,19 +12,15 @@ from harness.core.labels import POSITIVE
 from harness.core.settings import Text
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
-from harness.explain.engine import Engine, NotFiniteError
+from harness.explain import NOTHING
+from harness.explain.engine import Engine, NotFiniteError, Subject
 from harness.explain.reading import read
 from harness.stats.answers import Floats
 from harness.systems.base import Artefact, System, SystemName, Upstream
 from harness.systems.context import Context, NotCachedError
 from harness.systems.encoder import Encoder
 
-if TYPE_CHECKING:
-    from harness.explain.engine import Subject
-
 PREDICTED = "predicted"
-NOTHING = "nothing-to-explain"
-"""The flag of a text that no explainer could explain. It is left out of the scores, not counted as the worst."""
 
 
 class Explainer(System):
@@ -59,7 +55,7 @@ class Explainer(System):
             raise InputError.under("explains", message=message)
         return {"encoder": weights.revision, "max_tokens": encoder.max_tokens}
 
-    def subject(self, context: Context) -> "Subject":
+    def subject(self, context: Context) -> Subject:
         encoder, artefact = self._encoder(context)
         return encoder.subject(artefact, context)
 

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from harness.core.errors import InputError
 from harness.core.items import Output
 from harness.core.settings import Settings, Text
+from harness.data import keywords
 from harness.data.dataset import Dataset
 from harness.explain.engine import Engine
 from harness.explain.entities import classifier_finder, spacy_finder, spacy_version
@@ -57,7 +58,7 @@ class Entities(Settings):
 
 class Focus(Settings):
     keyphrases: int = Field(512, ge=0)
-    """How many of the text's keyphrases. The default suits a long note; about 30 suit an abstract."""
+    """How many of the text's keyphrases. The default suits a long note; about 10 suit an abstract."""
     entities: Entities | None = None
 
     @model_validator(mode="after")
@@ -67,9 +68,7 @@ class Focus(Settings):
         return self
 
     def words(self, text: str, context: Context) -> set[str]:
-        from harness.data.keywords import keyphrases
-
-        phrases = keyphrases(text, self.keyphrases) if self.keyphrases else []
+        phrases = keywords.keyphrases(text, self.keyphrases) if self.keyphrases else []
         entities = self.entities.of(text, context) if self.entities else []
         return set(_WORD.findall(" ".join([*phrases, *entities]).casefold()))
 
@@ -81,10 +80,10 @@ class Lime(Budgeted):
     seed: int = 0
 
     def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
-        return super().preflight(data, splits, context) | self._entities(context)
+        return super().preflight(data, splits, context) | self._versions(context)
 
     def method(self, context: Context) -> list[Any]:
-        return [*super().method(context), self._entities(context)]
+        return [*super().method(context), self._versions(context)]
 
     def attribute(self, engine: Engine, context: Context) -> dict[str, Any]:
         reading = engine.reading
@@ -105,5 +104,8 @@ class Lime(Budgeted):
         if "focus" in details:
             yield f"Only the focus set was perturbed: {details['focus']:.0%} of a text's words, on average."
 
-    def _entities(self, context: Context) -> dict[str, str]:
-        return {"entities": self.focus.entities.version(context)} if self.focus and self.focus.entities else {}
+    def _versions(self, context: Context) -> dict[str, Any]:
+        if self.focus is None:
+            return {}
+        entities = {"entities": self.focus.entities.version(context)} if self.focus.entities else {}
+        return {"keyphrases": keywords.VERSION} | entities

@@ -1,0 +1,47 @@
+"""The curves from which faithfulness is scored, for an explanation and for its random control."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from harness.core.errors import InputError
+from harness.explain.curves import control, curves
+from harness.explain.engine import NotFiniteError
+from harness.measures.base import Case, Measure
+from harness.systems.base import System
+from harness.systems.context import Context
+from harness.systems.explainers.base import Explainer
+
+
+class Masking(Measure):
+    top: int = Field(20, ge=1)
+    """The tokens that the original AOPC masks."""
+    words: int = Field(10, ge=1)
+    """The words that the deletion curve deletes."""
+
+    def measure(self, system: System, cases: Sequence[Case], context: Context) -> list[Any]:
+        if not isinstance(system, Explainer):
+            raise InputError(f"the kind '{system.kind}' is not an Explainer, so its encoder is not known.")
+
+        def compute(questions: list[str]) -> Iterator[dict[str, Any]]:
+            for text, label, attributions in map(json.loads, questions):
+                engine = system.engine(text, label, context)
+                sides = {"own": np.array(attributions), "control": control(engine.reading, attributions)}
+                try:
+                    whole = round(float(engine.probabilities(engine.masks([[]]))[0]), 7)
+                    yield {"whole": whole} | {k: curves(engine, v, self.top, self.words) for k, v in sides.items()}
+                except NotFiniteError:
+                    yield {}
+
+        subject = system.subject(context)
+        under = ("masking", self.VERSION, self.top, self.words, subject.identity, subject.classes, context.task.classes)
+        questions = [
+            json.dumps(
+                [system.text_read(c.example.item, c.output.flags, context), c.output.label, c.output.attributions]
+            )
+            for c in cases
+        ]
+        return context.remembered(under, questions, lambda some: list(compute(some)), chunk=1)
