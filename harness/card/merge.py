@@ -16,6 +16,11 @@ def merged(base: Any, changes: Any, at: tuple[str, ...] = ()) -> Any:
     """Mappings merge key by key, null removes a key, and anything else replaces what was there."""
     if not isinstance(base, dict) or not isinstance(changes, dict) or _is_another_sort(base, changes, at):
         return changes
+    if len(at) == 2 and at[0] == "systems" and isinstance(base.get("matrix"), dict):
+        varied = {setting: values for setting, values in base["matrix"].items() if not _fixes(changes, setting, values)}
+        base = base | {"matrix": varied}
+    if len(at) == 4 and at[0] == "systems" and at[2] == "matrix":  # Named values: a null may be one of them.
+        return changes
     newer = {key: key for key in changes}  # A key carries its line, so the overriding one is kept.
     result = {
         newer.get(key, key): merged(value, changes[key], (*at, key)) if key in changes else value
@@ -23,6 +28,23 @@ def merged(base: Any, changes: Any, at: tuple[str, ...] = ()) -> Any:
         if key not in changes or changes[key] is not None
     }
     return result | {key: value for key, value in changes.items() if key not in base}
+
+
+def _fixes(changes: Tree, setting: str, values: Any) -> bool:
+    """Whether the changes give one value to a setting that an inherited matrix varies, which then no longer does."""
+    given: Any = changes
+    for key in setting.split("."):
+        if not isinstance(given, dict):
+            return True
+        if key not in given:
+            return False
+        given = given[key]
+    listed = values.values() if isinstance(values, dict) else values if isinstance(values, list) else ()
+    # A mapping adds to values that are mappings, unless it sets what they do.
+    mappings = [value for value in listed if isinstance(value, dict)]
+    if not isinstance(given, dict) or not mappings or setting.rpartition(".")[2] in _CHOICES - {"train"}:
+        return True
+    return any(key in value for value in mappings for key in given)
 
 
 def _is_another_sort(base: Tree, changes: Tree, at: tuple[str, ...]) -> bool:
@@ -76,7 +98,9 @@ def with_override(tree: Tree, assignment: str, card: Path, problems: list[Proble
     node: Any = tree
     while rest:  # A name may hold dots, as gpt-3.5 does, so the longest existing key is tried first.
         existing = [key for key in node if rest == key or rest.startswith(f"{key}.")] if isinstance(node, dict) else []
-        key = max(existing, key=len, default=rest.partition(".")[0])
+        in_matrix = len(keys) == 3 and keys[0] == "systems" and keys[2] == "matrix"  # Its keys are dotted themselves.
+        key = rest if in_matrix else max(existing, key=len, default=rest.partition(".")[0])
+        existing = [] if in_matrix else existing
         keys.append(key if existing and rest != key else Written(key, origin))
         node, rest = node[key] if existing else None, rest[len(key) + 1 :]
     for key in reversed(keys):
