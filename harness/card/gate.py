@@ -1,11 +1,12 @@
 """The `gate` section of a card."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from harness.core.errors import Problem
+from harness.core.items import Shape
 from harness.core.labels import Task
 from harness.core.settings import Settings, Text, listed
 from harness.metrics import find_metric
@@ -80,8 +81,10 @@ class GateSettings(Settings):
                 raise ValueError(f"{name} is at most {most:g}, so it could never reach {floor:g}.")
         return floors
 
-    def margins(self, primary: str) -> dict[str, float]:
-        return self.metrics or {primary: MARGIN}
+    def margins(self, of_card: Sequence[str], gives: Shape = "label") -> dict[str, float]:
+        """For a system that gives this: the gate's metrics that fit it, or else the first of the card's that does."""
+        own = {name: margin for name, margin in (self.metrics or {}).items() if find_metric(name).reads == gives}
+        return own or dict.fromkeys([name for name in of_card if find_metric(name).reads == gives][:1], MARGIN)
 
     def misfits(self, task: Task) -> Iterator[Problem]:
         """Metrics that cannot be used on a task."""

@@ -152,7 +152,10 @@ class Card(Settings):
         gate = self.gate or GateSettings()
         metrics = map(find_metric, [*self.metrics, *(gate.metrics or ()), *gate.floors, *gate.ceilings])
         names = [metric.measure for metric in metrics if metric.measure and metric.reads == self.systems[system].GIVES]
-        return {name: self.measures[name] if name in self.measures else MEASURES.load(name)() for name in names}
+        return {name: self.measure(name) for name in names}
+
+    def measure(self, name: str) -> Measure:
+        return self.measures[name] if name in self.measures else MEASURES.load(name)()
 
     def problems(self) -> Iterator[Problem]:
         """Mistakes between its parts."""

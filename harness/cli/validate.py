@@ -51,9 +51,9 @@ def _check_data(card: "Card", as_track: bool) -> None:
 
     dataset = card.data()
     describe(dataset)
-    metric, margin = next(iter((card.gate or GateSettings()).margins(card.metrics[0]).items()))
-    show(*filter(None, [resolution_note(dataset, metric, margin)]))
-    imported = [name for name, system in card.systems.items() if system.kind == "imported"]
+    for metric, margin in list((card.gate or GateSettings()).margins(card.metrics).items())[:1]:
+        show(*filter(None, [resolution_note(dataset, metric, margin)]))
+    imported = [name for name, system in card.systems.items() if system.kind.startswith("imported")]
     with executing(card, dataset, imported, Progress()):
         if as_track and (problems := list(admission.problems(card, dataset))):
             raise card.placed(InputError(*problems))

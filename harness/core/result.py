@@ -63,6 +63,22 @@ class Pair(Difference):
     """The better system, if they can be told apart."""
 
 
+class FactorEffect(BaseModel):
+    """A row of a matrix's two-way ANOVA, in which each item is a block."""
+
+    matrix: str
+    metric: str
+    factor: str
+    items: int
+    f: float | None
+    df: int
+    error_df: int
+    epsilon: float
+    """Greenhouse and Geisser's. `p` is from both degrees of freedom multiplied by it."""
+    p: float | None
+    partial_eta_squared: float | None
+
+
 class McNemar(BaseModel):
     """The exact test on items that one system gets right more often than the other."""
 
@@ -197,7 +213,7 @@ class Result(Shown):
     pairs: list[Pair] = []
     other_pairs: dict[str, list[Pair]] = {}
     """For systems that the primary metric does not fit, by the first metric that does."""
-    anova: list[dict[str, Any]] = []
+    anova: list[FactorEffect] = []
     test_sets: dict[str, "Result"] = {}
     """The same fitted systems on each further test set. Each is a run of its own, in the folder @NAME."""
     summary: str

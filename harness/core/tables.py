@@ -79,10 +79,21 @@ def result_view(result: Result) -> Group:
         Text(title + "\n", "bold"),
         _Scores(result, result.metrics),
         *([_Scores(result, parts)] if len(parts) > 1 else []),
+        *_anova(result),
         Text(result.summary, "bold"),
         *([Text(), *(Text(f"- {line}") for line in lines)] if lines else []),
         *(part for other in others for part in other),
     )
+
+
+def _anova(result: Result) -> Iterator[RenderableType]:
+    rows = [
+        [one.matrix, one.factor, number(one.f), f"{one.df}, {one.error_df}", p_value(one.p)]
+        for one in result.anova
+        if one.metric == result.anova[0].metric
+    ]
+    if rows:
+        yield from (table([f"ANOVA on {result.anova[0].metric}", "factor", "F", "df", "p"], rows), Text())
 
 
 def comparison_view(comparison: Comparison) -> Group:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from harness.core.errors import InputError, Problem, count, suggest
 from harness.core.items import Item, Labelled, Split
 from harness.core.labels import Task, label_key
+from harness.core.stated import as_stated
 from harness.data.classes import renamed
 from harness.data.settings import DatasetSettings
 from harness.data.table import Table
@@ -103,7 +104,7 @@ class Rows:
                 if self.review and self.review.sampled_within and not label:
                     self.unreviewed[label_key(review or "")] += 1
                     continue
-                extract = {name: row[own[column]] for name, column in settings.extract.items()}
+                extract = {name: as_stated(row[own[column]]) for name, column in settings.extract.items()}
                 fields = {name: row[own[name]] for name in visible}
                 item = Item(self.ids[-1], join_text(fields, settings.text), fields, self.split, len(self.ids) - 1)
                 group = row[own[settings.group]] if settings.group else None

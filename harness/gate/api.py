@@ -20,6 +20,7 @@ from harness.gate.sides import Baseline, Live, Stored
 from harness.models.ledger import dollars
 from harness.runner.folder import RESULT
 from harness.runner.options import Options
+from harness.systems.asking import Asking
 
 # The settings that say which items there are. Given with --set, they are the ground for both sides, not a change.
 _WHICH_ITEMS = ("source", "splits", "split", "folds", "where")
@@ -138,7 +139,7 @@ def _check_affected(revision: Revision, asked: _Asked, found: Check) -> None:
 
 
 def _models(card: Card) -> dict[str, str | None]:
-    return {name: one.model_dump(mode="json")["model"] for name, one in card.systems.items() if one.kind == "llm"}
+    return {name: one.model_dump(mode="json")["model"] for name, one in card.systems.items() if isinstance(one, Asking)}
 
 
 def _check_at(revision: Revision, path: Path, asked: _Asked) -> CardCheck:

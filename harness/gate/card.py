@@ -43,7 +43,7 @@ def check_card(
     for name, check in checks.items():
         if check.changed and name in candidate.settings:
             check.diff = "\n".join(filter(None, (_edits(baseline, candidate, name), check.diff)))
-    if candidate.gate != baseline.gate or candidate.primary != baseline.primary:
+    if candidate.gate != baseline.gate or candidate.metrics[0] != baseline.metrics[0]:
         notes.append(f"The change edits the gate or the primary metric. Those of {against} were applied.")
     return CardCheck(
         card=candidate.card.name,

@@ -1,20 +1,25 @@
 """What changed in a system, and which answers changed with it."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import unified_diff
+from math import nan
 from pathlib import Path
 from typing import Any
 
 from harness.card.model import Card
-from harness.core.items import Labelled, Output, unpack_prompt
+from harness.core.items import Labelled, Output, by_item, unpack_prompt
 from harness.gate.outcome import Flip
-from harness.systems.llm import LLM
+from harness.metrics.base import Metric
+from harness.metrics.means import MeanMetric
+from harness.systems.asking import Asking
 from harness.systems.prompt import Prompt, bundled_prompt
 
 SETTINGS = "settings"
 _EXCERPT = 200  # Characters.
+Merit = Callable[[Sequence[Output], Labelled], float]
+"""How well one item was answered, over its repeats."""
 
 
 def _parts() -> list[Prompt]:
@@ -25,18 +30,18 @@ def _parts() -> list[Prompt]:
 
 def prompt_files(card: Card) -> set[Path]:
     """Including those that the card uses without naming them."""
-    templates = [system.template for system in card.systems.values() if isinstance(system, LLM)]
+    templates = [system.template for system in card.systems.values() if isinstance(system, Asking)]
     return {prompt.path for prompt in ([*templates, *_parts()] if templates else [])}
 
 
 def wording_of(card: Card, name: str) -> dict[str, str]:
     """All that a system is told, by heading."""
     system = card.systems[name]
-    if not isinstance(system, LLM):
+    if not isinstance(system, Asking):
         return {}
     return {
         "prompt": system.template.source,
-        "criteria": as_lines(system.criteria.wording if system.criteria else {}),
+        "criteria": as_lines(criteria.wording if (criteria := getattr(system, "criteria", None)) else {}),
         "question": f"{card.question or ''}\n{as_lines(card.definitions)}",
         "fields": "\n".join(card.dataset.fields),
         **{part.written: part.source for part in _parts()},
@@ -66,37 +71,53 @@ def diff(before: Mapping[str, str], after: Mapping[str, str]) -> str:
 
 
 def flips(
-    examples: Iterable[Labelled], before: Sequence[Output], after: Sequence[Output], restricted: bool
+    examples: Iterable[Labelled], before: Sequence[Output], after: Sequence[Output], merit: Merit, restricted: bool
 ) -> tuple[list[Flip], list[Flip]]:
     """The items that got worse, and those that got better."""
-    then, now = answers_by_item(before), answers_by_item(after)
+    then, now = by_item(before), by_item(after)
     worse: list[Flip] = []
     better: list[Flip] = []
     for example in sorted(examples, key=lambda example: example.item.id):
-        item, gold = example.item, example.gold
-        if gain := share_right(now[item.id], gold) - share_right(then[item.id], gold):
+        item = example.item
+        if abs(gain := merit(now[item.id], example) - merit(then[item.id], example)) > 1e-9:
             flip = Flip(id=item.id)
             if not restricted:
-                flip.gold, flip.baseline, flip.candidate = gold, _said(then[item.id]), _said(now[item.id])
+                flip.gold = _fields(example.extract) if now[item.id][0].fields or not example.gold else example.gold
+                flip.baseline, flip.candidate = (_said(side[item.id], merit, example) for side in (then, now))
                 flip.text = _excerpt(item.text)
             (better if gain > 0 else worse).append(flip)
     return worse, better
 
 
-def answers_by_item(outputs: Sequence[Output]) -> dict[str, list[Output]]:
-    by_item = defaultdict(list)
-    for output in outputs:
-        by_item[output.item].append(output)
-    return by_item
+def merit_by(metric: Metric) -> Merit:
+    """The share of right labels, or else the item's mean on a metric; NaN where that does not apply."""
+
+    def share_right(outputs: Sequence[Output], example: Labelled) -> float:
+        return sum(output.status == "ok" and output.label == example.gold for output in outputs) / len(outputs)
+
+    def mean(outputs: Sequence[Output], example: Labelled) -> float:
+        assert isinstance(metric, MeanMetric)
+        terms = metric.gather([outputs], [example.extract])
+        sign = 1 if metric.higher_is_better else -1
+        return float(sign * terms.sums[0] / terms.counts[0]) if terms and terms.counts[0] else nan
+
+    return mean if isinstance(metric, MeanMetric) else share_right
 
 
-def share_right(outputs: Sequence[Output], gold: str) -> float:
-    return sum(output.status == "ok" and output.label == gold for output in outputs) / len(outputs)
+def _said(outputs: Sequence[Output], merit: Merit, example: Labelled) -> str:
+    def answer(output: Output) -> str:
+        if output.status != "ok":
+            return f"({output.status})"
+        if output.attributions is not None:
+            return f"score {merit([output], example):+.3f}"
+        return output.label or _fields(output.fields or {}) or _excerpt(output.text or "")
 
-
-def _said(outputs: Sequence[Output]) -> str:
-    said = Counter(output.label if output.status == "ok" else f"({output.status})" for output in outputs)
+    said = Counter(map(answer, outputs))
     return ", ".join(f"{answer} ×{times}" if len(said) > 1 else f"{answer}" for answer, times in said.most_common())
+
+
+def _fields(fields: Mapping[str, str]) -> str:
+    return _excerpt("; ".join(f"{name}: {text}" for name, text in fields.items() if text))
 
 
 def _excerpt(text: str) -> str:

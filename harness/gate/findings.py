@@ -1,13 +1,13 @@
 """Each rule of a gate, applied to one system's answers and put in words."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from harness.card.gate import GateSettings
 from harness.core.errors import count, some
-from harness.core.items import Labelled, Output
+from harness.core.items import Labelled, Output, by_item
 from harness.core.tables import number, span
-from harness.gate.changes import answers_by_item, share_right
+from harness.gate.changes import Merit
 from harness.gate.outcome import Finding, MetricTest, Verdict
 from harness.gate.rule import Look
 from harness.gate.sides import Answered
@@ -49,11 +49,15 @@ def _against_limit(value: float, low: float | None, high: float | None, most: fl
     if look.last:
         low = high = value
     most += 1e-9  # So that 99 of 100 meets a floor of 0.99, however it was rounded.
-    return "pass" if high is not None and high <= most else "regression" if (low or 0) > most else "inconclusive"
+    if high is not None and high <= most:
+        return "pass"
+    return "regression" if low is not None and low > most else "inconclusive"
 
 
 def floors_and_ceilings(gate: GateSettings, candidate: Marked, look: Look) -> Iterator[Finding]:
     for name, limit in (gate.floors | gate.ceilings).items():
+        if not candidate.fits(name):
+            continue
         metric = find_metric(name)
         kind = "floor" if metric.higher_is_better else "ceiling"
         found = metric.estimate(candidate.prepared(name), level=0.95 if look.last else 1 - 2 * look.alpha)
@@ -61,9 +65,9 @@ def floors_and_ceilings(gate: GateSettings, candidate: Marked, look: Look) -> It
             message = f"{name} has a {kind} of {limit:g}, but is {found.note}"
             yield Finding(rule=f"{name} {kind}", verdict="inconclusive", message=message)
             continue
-        if metric.higher_is_better:  # A floor is a ceiling on the shortfall from 1.
-            low, high = (None if bound is None else 1 - bound for bound in (found.high, found.low))
-            verdict = _against_limit(1 - found.value, low, high, 1 - limit, look)
+        if metric.higher_is_better:  # A floor is a ceiling on the negated value.
+            low, high = (None if bound is None else -bound for bound in (found.high, found.low))
+            verdict = _against_limit(-found.value, low, high, -limit, look)
         else:
             verdict = _against_limit(found.value, found.low, found.high, limit, look)
         outcome = {"pass": "meets", "regression": "misses", "inconclusive": "is not shown to meet"}[verdict]
@@ -71,6 +75,22 @@ def floors_and_ceilings(gate: GateSettings, candidate: Marked, look: Look) -> It
             f"{name} is {found.value:.4f} ({span(found.low, found.high)}), which {outcome} its {kind} of {limit:g}."
         )
         yield Finding(rule=f"{name} {kind}", verdict=verdict, message=message)
+
+
+def measured_alike(
+    metrics: Iterable[str], before: Marked, after: Marked, hashes: tuple[Mapping[str, str], Mapping[str, str]]
+) -> Iterator[Finding]:
+    """A change cannot choose its own judge, or escape it with answers that the judge fails on."""
+    for name in dict.fromkeys(metrics):
+        if not (measure := find_metric(name).measure) or not after.fits(name):
+            continue
+        lost = [side.terms.lost.sum() for one in (before, after) if (side := one.prepared(name)) and side.terms]
+        if len({side[measure] for side in hashes if measure in side}) > 1:
+            message = f"The change edits `measures.{measure}`, by which {name} is scored. Commit that edit by itself."
+            yield Finding(rule=f"{name} measure", verdict="inconclusive", message=message)
+        elif len(lost) == 2 and lost[1] > lost[0]:
+            message = f"{name} could not be measured {lost[1]:,.0f} times now, against {lost[0]:,.0f} before."
+            yield Finding(rule=f"{name} measure", verdict="inconclusive", message=message)
 
 
 def unreadable(gate: GateSettings, outputs: Sequence[Output], look: Look) -> Iterator[Finding]:
@@ -88,13 +108,13 @@ def unreadable(gate: GateSettings, outputs: Sequence[Output], look: Look) -> Ite
 
 
 def must_stay_right(
-    examples: Sequence[Labelled], before: Sequence[Output], after: Sequence[Output]
+    examples: Sequence[Labelled], before: Sequence[Output], after: Sequence[Output], merit: Merit
 ) -> Iterator[Finding]:
     if not examples:
         return
-    then, now = answers_by_item(before), answers_by_item(after)
-    shares = {e.item.id: [share_right(side[e.item.id], e.gold) for side in (then, now)] for e in examples}
-    lost = [item for item, (was, right) in shares.items() if right < was]
+    then, now = by_item(before), by_item(after)
+    shares = {e.item.id: [merit(side[e.item.id], e) for side in (then, now)] for e in examples}
+    lost = [item for item, (was, right) in shares.items() if right < was - 1e-9]
     already = [item for item, (was, right) in shares.items() if was <= right < 1]
     message = f"{len(lost):,} of the {count(len(examples), 'item')} that must stay right went wrong"
     message += f": {some(lost, 20)}." if lost else "."

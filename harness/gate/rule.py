@@ -9,7 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from harness.gate.outcome import MetricTest, Verdict
-from harness.metrics.base import NO_SCORES, Metric
+from harness.metrics.base import Metric
 from harness.stats.answers import Answers, Floats
 from harness.stats.resample import percentiles
 
@@ -45,6 +45,14 @@ class Paired:
     baseline: Answers | None
     candidate: Answers | None
 
+    @classmethod
+    def of(cls, metric: Metric, baseline: Answers | None, candidate: Answers | None) -> "Paired":
+        return (
+            cls(metric, *metric.comparable(baseline, candidate))
+            if baseline and candidate
+            else cls(metric, baseline, candidate)
+        )
+
     @cached_property
     def values(self) -> tuple[float | None, float | None]:
         before, after = (
@@ -76,7 +84,7 @@ class Paired:
     def _cautious_gains(self) -> Floats:
         """If no label got better, imagining one that did would pass a loss at the margin too often on few items."""
         assert self.baseline and self.candidate
-        before, after = ((side.labels == side.gold).mean(axis=0) for side in (self.baseline, self.candidate))
+        before, after = map(self.metric.merit, (self.baseline, self.candidate))
         return self._gains if self.metric.needs_scores or (after > before).any() else self._draw(doubt=True)
 
     def bounds(self, below: float, above: float) -> tuple[float, float]:
@@ -118,7 +126,9 @@ def _test(pair: Paired, margin: float, look: Look, alarm: float) -> MetricTest:
         verdict="inconclusive", margin=margin, higher_is_better=pair.sign > 0, baseline=before, candidate=after
     )
     if before is None or after is None:
-        test.note = NO_SCORES if pair.baseline is None or pair.candidate is None else pair.metric.undefined
+        test.note = (
+            pair.metric.unavailable if pair.baseline is None or pair.candidate is None else pair.metric.undefined
+        )
         if before is not None and look.last:  # Or a change could escape a metric by making it undefined.
             test.verdict = "regression"
         return test

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,13 +11,12 @@ from pydantic import ValidationError
 from harness.card.gate import GateSettings
 from harness.card.model import Card
 from harness.core.errors import InputError, suggest
-from harness.core.items import Labelled, Output
-from harness.core.network import offline
+from harness.core.items import Output, Shape
 from harness.core.progress import Progress
 from harness.core.result import Usage
 from harness.data.dataset import Dataset
 from harness.gate.changes import wording_of
-from harness.runner.api import executing
+from harness.runner.api import executing, read_data
 from harness.runner.folder import ITEMS, OUTPUTS, PROMPTS, RESULT, RunFolder
 from harness.runner.options import Options
 from harness.runner.plan import select
@@ -27,6 +26,9 @@ from harness.runner.plan import select
 class Identity:
     hash: str
     provenance: Mapping[str, Any]
+    gives: Shape
+    measures: Mapping[str, str]
+    """The hash of each measure that is taken."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,8 @@ class Live:
         return self.card.gate or GateSettings()
 
     @property
-    def primary(self) -> str:
-        return self.card.metrics[0]
+    def metrics(self) -> list[str]:
+        return self.card.metrics
 
     @property
     def restricted(self) -> bool:
@@ -82,24 +84,31 @@ class Live:
         return next(filter(None, reasons), None)
 
     def read_data(self, names: Sequence[str]) -> None:
-        with self.reading(), offline(self.options.offline):
-            self.data = self.card.data([needed for name in names for needed in with_upstream(self.card, name)])
+        with self.reading():
+            self.data = read_data(self.card, select(self.card, names)[0], self.options)
 
     def identities(self, names: Sequence[str]) -> dict[str, Identity]:
         """Of these systems and all that they read. No model is asked."""
         needed, _ = select(self.card, names)
         with self.reading(), executing(self.card, self.data, needed, self._progress, self.options) as execution:
-            return {name: Identity(execution.system_hash(name), execution.provenance[name]) for name in needed}
+            measures, systems = {name: execution.measure_hash(name) for name in execution.measures}, self.card.systems
+            return {
+                name: Identity(execution.system_hash(name), execution.provenance[name], systems[name].GIVES, measures)
+                for name in needed
+            }
 
     def answers(self, names: Sequence[str], ids: Collection[str]) -> dict[str, Answered]:
         """Of these systems and all that they read."""
         needed, _ = select(self.card, names)
-        with self.reading(), executing(self.card, self._only(ids), needed, self._progress, self.options) as execution:
+        with (
+            self.reading(),
+            executing(self.card, self.data.only(ids), needed, self._progress, self.options) as execution,
+        ):
             execution.run()
+            self.requests += sum(one.usage.requests - one.usage.cached for one in execution.contexts.values())
             answered = {}
             for name in needed:
                 outputs, usage = execution.outputs(name), execution.contexts[name].usage
-                self.requests += usage.requests - usage.cached
                 first = min(outputs, key=lambda output: output.item).prompt
                 answered[name] = Answered(
                     outputs, usage if usage.requests else None, len(ids) / len(self.data.test), first
@@ -109,14 +118,6 @@ class Live:
     @property
     def _progress(self) -> Progress:
         return Progress(self.options.quiet)
-
-    def _only(self, ids: Collection[str]) -> Dataset:
-        def cut(examples: list[Labelled]) -> list[Labelled]:
-            return [example for example in examples if example.item.id in ids]
-
-        whole = self.data
-        partitions = [replace(partition, test=cut(partition.test)) for partition in whole.partitions]
-        return replace(whole, test=cut(whole.test), partitions=partitions, whole=whole)
 
 
 @dataclass
@@ -135,8 +136,8 @@ class Stored:
             raise InputError.at(run.path / RESULT, None, "has a damaged `gate`. Run the baseline again.") from None
 
     @property
-    def primary(self) -> str:
-        return self.run.result.metrics[0]
+    def metrics(self) -> list[str]:
+        return self.run.result.metrics
 
     @property
     def restricted(self) -> bool:
@@ -151,7 +152,9 @@ class Stored:
         return {}
 
     def identities(self, names: Sequence[str]) -> dict[str, Identity]:
-        return {name: Identity(system.hash, system.provenance) for name, system in self.run.result.systems.items()}
+        result = self.run.result
+        measures = {name: taken.hash for name, taken in result.measures.items()}
+        return {name: Identity(one.hash, one.provenance, one.gives, measures) for name, one in result.systems.items()}
 
     def answers(self, names: Sequence[str], ids: Collection[str]) -> dict[str, Answered]:
         """Of every system, with outputs for those that are named."""

@@ -7,7 +7,7 @@ from harness.core.items import Output
 from harness.core.progress import Progress
 from harness.data.dataset import Dataset
 from harness.gate import findings
-from harness.gate.changes import as_sent, diff, flips
+from harness.gate.changes import as_sent, diff, flips, merit_by
 from harness.gate.outcome import Finding, SystemCheck
 from harness.gate.rule import Look, Paired, judge, looks, more_items
 from harness.gate.sides import Answered, Baseline, Identity, Live, Stored, with_upstream
@@ -62,27 +62,35 @@ class Trial:
         sampled = {item.id for item in key.items}
         then, now = (side[name] for side in sides)
         scored: list[list[Output]] = [[o for o in one.outputs if o.item in sampled] for one in (then, now)]
-        before, after = map(key.mark, scored)
+        was, gives = (side[name].gives for side in self.identities)
+        if was != gives:
+            message = f"It gave {was} and now gives {gives}, so it is as good as removed."
+            return SystemCheck(findings=[Finding(rule="present", verdict="regression", message=message)])
+        before, after = (key.mark(outputs, gives) for outputs in scored)
+        if not (margins := gate.margins(self.baseline.metrics, gives)):
+            message = f"No metric of the baseline's card fits {gives}. Add one."
+            return SystemCheck(findings=[Finding(rule="metrics", verdict="inconclusive", message=message)])
 
-        check = self._metrics(before, after, look)
+        check, merit = self._metrics(before, after, margins, look), merit_by(find_metric(next(iter(margins))))
+        measures = self.identities[0][name].measures, self.identities[1][name].measures
         kept = [example for example in self.candidate.data.test if example.item.id in set(gate.must_stay_right)]
         check.findings += [
             *findings.floors_and_ceilings(gate, after, look),
-            *findings.must_stay_right(kept, then.outputs, now.outputs),
+            *findings.measured_alike([*margins, *gate.floors, *gate.ceilings], before, after, measures),
+            *findings.must_stay_right(kept, then.outputs, now.outputs, merit),
             *findings.unreadable(gate, scored[1], look),
             *findings.cost(gate, *self._with_upstream(name, sides), look),
             *self._versions(name, sides),
         ]
         shown = {example.item.id: example for example in (*sample.test, *kept)}
-        check.worse, check.better = flips(shown.values(), then.outputs, now.outputs, self.restricted)
+        check.worse, check.better = flips(shown.values(), then.outputs, now.outputs, merit, self.restricted)
         # What was sent may hold other columns and training examples.
         if isinstance(self.baseline, Stored) and not self.restricted:
             check.diff = diff(*({"prompt as sent": as_sent(side.prompt)} for side in (then, now)))
         return check
 
-    def _metrics(self, before: Marked, after: Marked, look: Look) -> SystemCheck:
-        margins = self.baseline.gate.margins(self.baseline.primary)
-        pairs = {name: Paired(find_metric(name), before.prepared(name), after.prepared(name)) for name in margins}
+    def _metrics(self, before: Marked, after: Marked, margins: Mapping[str, float], look: Look) -> SystemCheck:
+        pairs = {name: Paired.of(find_metric(name), before.prepared(name), after.prepared(name)) for name in margins}
         # A metric applies to the systems whose outputs it fits, but some metric must.
         fitting = {name: pair for name, pair in pairs.items() if pair.baseline or pair.candidate} or pairs
         tests = judge(fitting, margins, look)
@@ -94,7 +102,12 @@ class Trial:
             stopped_early=not look.last,
             metrics=tests,
             findings=[findings.about_metric(name, test) for name, test in tests.items()],
-            notes=[f"{name} is not tested: neither side gives scores." for name in pairs if name not in fitting],
+            notes=[
+                f"{name} is not tested: "
+                + ("neither side gives scores." if pair.metric.needs_scores else f"it is {pair.metric.unavailable}")
+                for name, pair in pairs.items()
+                if name not in fitting
+            ],
         )
 
     def _with_upstream(self, name: str, sides: Sides) -> tuple[list[Answered], list[Answered]]:

@@ -7,9 +7,12 @@ from harness.card.model import Card
 from harness.core.errors import Problem, count
 from harness.data.dataset import Dataset
 from harness.data.hygiene import OVERLAP
+from harness.metrics import find_metric
 
 MIN_ITEMS = 200
 MIN_RARER_CLASS = 30
+MIN_SCORED = 50
+"""Where each item gets a graded score, which says more than right or wrong."""
 
 
 def problems(card: Card, data: Dataset) -> Iterator[Problem]:
@@ -29,6 +32,13 @@ def problems(card: Card, data: Dataset) -> Iterator[Problem]:
     for notice in data.notices:
         if notice.startswith(OVERLAP):
             yield Problem(f"the splits leak. {notice} Remove them from the source, or with `where`.", key=("dataset",))
+    if card.sample:
+        yield Problem("entries are verified without a model, so list a track's items in `where`.", key=("sample",))
+    if find_metric(card.metrics[0]).reads != "label":
+        if len(data.test) < MIN_SCORED:
+            has = count(len(data.test), "item")
+            yield Problem(f"the test set has {has}; ranking needs {MIN_SCORED}. Add items.", key=("dataset",))
+        return
     for column in _giveaways(data):
         yield Problem(f"the column '{column}' leaks the label: its values settle it. Do not show it.", key=("dataset",))
     sizes = Counter(example.gold for example in data.test)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from harness.core.errors import InputError
 from harness.core.files import BUNDLED, digest, read_text
-from harness.core.items import Output
+from harness.core.items import Output, Shape
 
 if TYPE_CHECKING:
     from harness.runner.scoring import Key
@@ -20,6 +20,12 @@ TRACK, ENTRY, OUTPUTS, RELEASES = "track.json", "entry.json", "outputs.jsonl", "
 HERE, SHIPPED = Path("leaderboard"), BUNDLED / "leaderboard"
 _KEPT = ("item", "status", "label", "score", "scores", "repeat", "fold")
 """A reason or a reply could quote the document."""
+_KEPT_OF: dict[Shape, tuple[str, ...]] = {
+    "label": _KEPT,
+    "fields": (*_KEPT, "fields", "measures"),
+    "text": (*_KEPT, "measures"),
+    "attributions": (*_KEPT, "attributions", "measures", "flags", "details"),
+}
 _OUTPUT = TypeAdapter(Output)
 
 
@@ -60,15 +66,27 @@ def public_ids(key: "Key", restricted: bool) -> dict[str, str]:
     return {item.id: str(at) if restricted else item.id for at, item in enumerate(key.items, 1)}
 
 
-def output_rows(outputs: Iterable[Output], ids: dict[str, str], class_scores: bool) -> list[dict[str, Any]]:
+def output_rows(
+    outputs: Iterable[Output], ids: dict[str, str], class_scores: bool, gives: Shape
+) -> list[dict[str, Any]]:
     """In a fixed order and without defaults, so that two entries can be compared line by line."""
     place = {item: at for at, item in enumerate(ids)}
     rows = []
     for output in sorted(outputs, key=lambda o: (place[o.item], o.fold or 0, o.repeat)):
-        row = {name: value for name, value in output.to_json().items() if name in _KEPT} | {"item": ids[output.item]}
+        shown = replace(output, item=ids[output.item], details=_numbers(output.details))
+        row = {name: value for name, value in shown.to_json().items() if name in _KEPT_OF[gives]}
         unneeded = {"status": output.status == "ok", "repeat": not output.repeat, "scores": not class_scores}
         rows.append({name: value for name, value in row.items() if not unneeded.get(name)})
     return rows
+
+
+def _numbers(details: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in details.items() if isinstance(value, int | float)}
+
+
+def _has_no_text(value: Any) -> bool:
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return not isinstance(value, str) and all(map(_has_no_text, parts))
 
 
 def rows_hash(rows: Sequence[Any]) -> str:
@@ -76,20 +94,23 @@ def rows_hash(rows: Sequence[Any]) -> str:
     return digest(rows)
 
 
-def read_outputs(entry: Path, ids: dict[str, str] | None = None) -> tuple[list[Output], str]:
+def read_outputs(entry: Path, ids: dict[str, str] | None = None, gives: Shape = "label") -> tuple[list[Output], str]:
     """An entry's outputs under the dataset's own ids, and their hash."""
     own = {public: item for item, public in (ids or {}).items()}
-    rows, outputs = [], []
+    rows, outputs, kept = [], [], _KEPT_OF[gives]
     for number, line in enumerate(read_text(entry / OUTPUTS).splitlines(), 1):
         try:
             rows.append(row := json.loads(line))
             output = _OUTPUT.validate_python(row)
             probabilities = [output.score or 0, *(output.scores or {}).values()]
-            if set(row) - set(_KEPT) or output.repeat < 0 or not all(0 <= p <= 1 for p in probabilities):
+            if not _has_no_text([output.measures, output.details]):
+                raise ValueError
+            if set(row) - set(kept) or output.repeat < 0 or not all(0 <= p <= 1 for p in probabilities):
                 raise ValueError
         except (ValueError, ValidationError, RecursionError):
-            message = f"is malformed: a line is a JSON object of {', '.join(_KEPT)}, with scores from 0 to 1."
+            message = f"is malformed: a line is a JSON object of {', '.join(kept)}, with scores from 0 to 1."
             raise InputError.at(entry / OUTPUTS, number, message) from None
         output.item = own.get(output.item, output.item)
+        output.text = "" if gives == "text" else None  # It could quote the document, so only its measures are kept.
         outputs.append(output)
     return outputs, rows_hash(rows)

@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,14 +41,14 @@ def make_entry(
 ) -> tuple[Entry, list[dict[str, Any]]]:
     result, own, outputs = run.result, run.result.systems[system], run.outputs(system)
     credit = own.settings.get("credit") or submission.credit
-    if own.kind == "imported" and not credit:
+    if own.kind.startswith("imported") and not credit:
         raise InputError(
             f"{system} is imported, so its entry must say whose work it is. Give --credit, or set `credit`."
         )
-    marked, changes = key.mark(outputs), _changes(result, system, card)
-    rows = output_rows(
-        outputs, public_ids(key, card.restricted), any(find_metric(m).needs_scores for m in card.metrics)
-    )
+    marked, changes = key.mark(outputs, own.gives), _changes(result, system, card)
+    class_scores = any(find_metric(metric).needs_scores for metric in card.metrics)
+    outputs = [replace(o, measures={k: v for k, v in o.measures.items() if k in record.measures}) for o in outputs]
+    rows = output_rows(outputs, public_ids(key, card.restricted), class_scores, own.gives)
     model = own.settings.get("model")
     model = model and _without_folders(model)
     name = submission.name or name_of(result, system, card)
@@ -64,7 +64,8 @@ def make_entry(
         track_version=card.version,
         data_hash=result.data_hash,
         metric_version=VERSION,
-        origin="imported" if own.kind == "imported" else "harness",
+        measures={name: result.measures[name].hash for name in record.measures},
+        origin="imported" if own.kind.startswith("imported") else "harness",
         credit=credit,
         notes=submission.notes or own.settings.get("description"),
         date=result.created[:10],
@@ -98,7 +99,7 @@ def make_entry(
 
 def cost_of(own: SystemResult) -> float | None:
     """What its own API requests cost: nothing if it made none, and unknown if someone else did."""
-    if own.kind == "imported":
+    if own.kind.startswith("imported"):
         return None
     return own.usage.cost if own.usage and "address" in own.provenance else 0.0
 
@@ -115,11 +116,12 @@ def _changes(result: Result, system: str, card: Card) -> dict[str, Any]:
     """The overrides that turn the card's system, and those that it reads, into the run's."""
     ran = result.systems[system].settings
     changes: dict[str, Any] = {}
-    if ran["kind"] == "llm" and result.question != card.question:
+    asks = "instructions" in result.systems[system].provenance
+    if asks and result.question != card.question:
         changes["question"] = result.question
-    if ran["kind"] == "llm" and result.definitions != card.definitions:
+    if asks and result.definitions != card.definitions:
         changes["definitions"] = dict.fromkeys(card.definitions) | result.definitions
-    for other in [*filter(None, [ran.get("verifies")]), *ran.get("of", [])]:
+    for other in [*filter(None, [ran.get("verifies"), ran.get("explains")]), *ran.get("of", [])]:
         changes |= _changes(result, other, card) if other in result.systems else {}
     written = card.systems[system].model_dump(mode="json", exclude_none=True) if system in card.systems else {}
     if ran["kind"] == STORED:

@@ -50,6 +50,13 @@ def _seal_of(content: dict[str, Any]) -> str:
     return digest(json.dumps(content | {"seal": ""}, sort_keys=True))
 
 
+class Pinned(BaseModel):
+    """A measure, such as a judge, as every entry must have taken it."""
+
+    settings: dict[str, Any]
+    hash: str
+
+
 class TrackRecord(Record):
     """One version of a track, with enough of its card to score its entries after the card has moved on."""
 
@@ -65,6 +72,7 @@ class TrackRecord(Record):
     restricted: bool
     dataset: dict[str, Any]
     metrics: list[str]
+    measures: dict[str, Pinned] = {}
     intervals: Method
     n: int
     definition_hash: str
@@ -73,7 +81,7 @@ class TrackRecord(Record):
 
 
 class Entry(Record):
-    """One system on one version of a track. It holds no document text, rationale, gold label or key."""
+    """One system on one version of a track. It holds no gold label or key, and no text but extracted fields."""
 
     name: Name
     system: str
@@ -82,6 +90,8 @@ class Entry(Record):
     track_version: int
     data_hash: str
     metric_version: int
+    measures: dict[str, str] = {}
+    """The hash of each measure in its outputs."""
     origin: Literal["harness", "imported"]
     credit: str | None
     """Who published the predictions, or who ran the system."""

@@ -23,7 +23,7 @@ class Stored(System):
 
     @classmethod
     def of(cls, system: System, entry: Entry, outputs: Sequence[Output]) -> "Stored":
-        stored = cls(input=system.input, sections=system.sections)
+        stored = cls(input=system.input, sections=system.sections, distil=system.distil)
         stored._entry, stored._outputs = entry, defaultdict(list)
         for output in outputs:
             stored._outputs[output.item].append(output)

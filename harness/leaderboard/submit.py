@@ -53,6 +53,10 @@ def _prepare(run: RunFolder, board: Path, submission: Submission, files: dict[Pa
         if system not in result.systems:
             raise InputError(f"--system: the run has no system '{system}'. {suggest(system, result.systems)}")
     chosen = [name for name in submission.systems or result.systems if result.systems[name].kind != STORED]
+    if unfit := [name for name in chosen if result.metrics[0] not in result.systems[name].metrics]:
+        if submission.systems or unfit == chosen:
+            raise InputError(f"{unfit[0]} cannot be ranked on {result.card}: {result.metrics[0]} does not fit it.")
+        chosen = [name for name in chosen if name not in unfit]
     if submission.name and len(chosen) > 1:
         raise InputError("--name is for one entry. Choose its system with --system.")
 
@@ -65,11 +69,14 @@ def _prepare(run: RunFolder, board: Path, submission: Submission, files: dict[Pa
         raise InputError.at(run.path, None, message)
     if refusal := next(_departures(result, card, chosen), None):
         raise InputError.at(run.path, None, f"cannot be submitted: {refusal}")
-    shelf, record = Shelf(board, card.name, card.version), tracks.record_of(card, data, board)
+    shelf, record = Shelf(board, card.name, card.version), tracks.record_of(card, data, board, result.measures)
     if not (shelf.path / TRACK).exists():
         files[shelf.path / TRACK] = record.sealed()
     elif problem := tracks.changed(card, TrackRecord.read(shelf.path / TRACK), data):
         raise InputError.at(card.path, None, problem.message)
+    elif TrackRecord.read(shelf.path / TRACK).measures != record.measures:
+        message = "was measured with another prompt or model than the track's entries. Raise the card's version."
+        raise InputError.at(run.path, None, message)
 
     key = Key.of(data, card.intervals)
     taken = {Entry.read(path / ENTRY).system_hash: path for path in shelf.entries()}
@@ -105,6 +112,18 @@ def _departures(result: Result, card: Card, systems: list[str]) -> Iterator[str]
         yield f"{card.name} is never ranked."
     if result.restricted != card.restricted:
         yield "only one of the run and its card is restricted. Set `restricted` in the card, and run it again."
+    for name in tracks.measures_of(card):
+        taken = result.measures.get(name)
+        if not taken or taken.settings != card.measure(name).model_dump(mode="json", exclude_none=True):
+            yield f"it does not have the card's `measures.{name}`, which every entry must share. Run the card as it is."
+    for system in systems:
+        own = result.systems[system]
+        if own.gives == "fields" and card.restricted:
+            yield "an entry holds the extracted fields, and this card is restricted."
+        if explained := own.settings.get("explains"):
+            written = card.systems.get(explained)
+            if not written or written.model_dump(mode="json", exclude_none=True) != result.systems[explained].settings:
+                yield f"{system} explains another encoder than the card's, which every entry must share."
     hashed = {*card.dataset.text, *card.dataset.fields}
     for system in systems:
         reads = [*result.systems[system].settings.get("input", []), *result.dataset.get("fields", [])]

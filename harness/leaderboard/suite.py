@@ -23,6 +23,7 @@ from harness.leaderboard.tracks import changed
 from harness.leaderboard.verify import Checked, CheckedTrack, check_track
 from harness.runner.folder import RunFolder
 from harness.runner.plan import select
+from harness.systems.asking import Asking
 
 NEW = "this run"
 
@@ -61,7 +62,7 @@ def legs(suite: Suite, wanted: Sequence[str]) -> list[Leg]:
         raise InputError(f"--system: no card of {suite.name} has a system '{unknown[0]}'.")
     for card in suite.cards:
         track, notes = _entries_for(card)
-        llms = [name for name, system in card.systems.items() if system.kind == "llm" and not system.optional]
+        llms = [name for name, system in card.systems.items() if isinstance(system, Asking) and not system.optional]
         asked = [name for name in wanted if name in card.systems] if wanted else llms if track else select(card, ())[0]
         if not wanted and any(card.systems[name].not_ready for name in asked):
             raise InputError(
@@ -97,7 +98,12 @@ def _with_stored(card: Card, asked: Sequence[str], track: CheckedTrack) -> Card:
         return card
     for name in {other for own in asked for other in systems[own].upstream} - set(asked):
         stored, written = track.verified.get(name), systems[name].model_dump(mode="json", exclude_none=True)
-        if stored and stored.entry and all(written.get(key) == value for key, value in stored.entry.settings.items()):
+        if (
+            systems[name].GIVES == "label"
+            and stored
+            and stored.entry
+            and all(written.get(key) == value for key, value in stored.entry.settings.items())
+        ):
             systems[name] = Stored.of(systems[name], stored.entry, stored.outputs)
     return card.model_copy(update={"systems": systems})
 
@@ -110,7 +116,8 @@ def place(leg: Leg, result: Result) -> Placement:
     if leg.track and result.limited:
         sample = {item.id for item in run.key.items}
         marked = {
-            name: run.key.mark([o for o in one.outputs if o.item in sample]) for name, one in leg.track.verified.items()
+            name: run.key.mark([o for o in one.outputs if o.item in sample], marked[name].gives)
+            for name, one in leg.track.verified.items()
         }
         rows = [
             row.model_copy(update={"metrics": {m: marked[row.name].estimate(m) for m in result.metrics}})
@@ -119,14 +126,23 @@ def place(leg: Leg, result: Result) -> Placement:
     written = load(leg.card.path, allow_paths={file.parent for file in leg.card.files})
     for system, own in result.systems.items():
         notes += [f"{system}: {warning}" for warning in own.warnings if own.kind != STORED]
-        if own.complete and (system in leg.systems or not leg.track):
+        if result.metrics[0] in own.metrics and (system in leg.systems or not leg.track):
             name = name_of(result, system, written)
             name += f" ({NEW})" * (name in marked)
             marked[name] = run.marked(system)
             if (primary := own.metrics[result.metrics[0]]).value is None:
                 notes.append(f"{system} has no rank, because {result.metrics[0]} is {primary.note}")
             rows.append(
-                Standing(name=name, model=own.settings.get("model"), origin=NEW, cost=cost_of(own), metrics=own.metrics)
+                Standing(
+                    name=name,
+                    model=own.settings.get("model"),
+                    origin=NEW,
+                    cost=cost_of(own),
+                    metrics={
+                        metric: marked[name].estimate(metric) if metric not in own.metrics else own.metrics[metric]
+                        for metric in result.metrics
+                    },
+                )
             )
     ranking = rank(rows, marked, result.metrics[0], leg.card.track.reference if leg.card.track else None)
     unranked = {"best_rank": None, "worst_rank": None} if result.limited else {}

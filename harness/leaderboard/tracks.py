@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,19 @@ from harness.card.load import load
 from harness.card.model import Card
 from harness.core.errors import InputError, Problem
 from harness.core.files import BUNDLED, digest, file_digest, read_text
+from harness.core.result import Measured
 from harness.core.settings import Origin, Reading, problems_in
 from harness.core.yaml import as_written
 from harness.data.dataset import Dataset, load_dataset
 from harness.data.settings import DatasetSettings
 from harness.leaderboard.board import HERE, SHIPPED, TRACK, Shelf
-from harness.leaderboard.records import TrackRecord
+from harness.leaderboard.records import Pinned, TrackRecord
+from harness.metrics import find_metric
 
 _NOT_MEASURED = {"slices"}
 
 
-def record_of(card: Card, data: Dataset, board: Path) -> TrackRecord:
+def record_of(card: Card, data: Dataset, board: Path, taken: Mapping[str, Measured]) -> TrackRecord:
     root, about = board.resolve().parent, card.track
     dataset = card.dataset.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=_NOT_MEASURED)
     files = {split: [one for s in sources for one in s.standalone(root)] for split, sources in card.dataset.sources()}
@@ -40,11 +43,24 @@ def record_of(card: Card, data: Dataset, board: Path) -> TrackRecord:
         restricted=card.restricted,
         dataset={} if card.restricted else dataset,  # A filter may name patients.
         metrics=card.metrics,
+        measures={name: Pinned(settings=own, hash=taken[name].hash) for name, own in measures_of(card).items()},
         intervals=card.intervals,
         n=len(data.test),
         definition_hash=_definition_hash(card.dataset),
         data_hash=data.hash,
     )
+
+
+def measures_of(card: Card) -> dict[str, dict[str, Any]]:
+    """The settings of the measures behind the scores of its entries."""
+    shape, found = find_metric(card.metrics[0]).reads, {}
+    for name in {
+        metric.measure for metric in map(find_metric, card.metrics) if metric.measure and metric.reads == shape
+    }:
+        measure = card.measure(name)
+        if not measure.not_ready:
+            found[name] = measure.model_dump(mode="json", exclude=measure.AFTERWARDS, exclude_defaults=True)
+    return dict(sorted(found.items()))
 
 
 def _definition_hash(dataset: DatasetSettings) -> str:
@@ -61,6 +77,8 @@ def changed(card: Card, record: TrackRecord, data: Dataset | None = None) -> Pro
     """How a card has come to measure something other than its version's entries were scored on."""
     if card.metrics != record.metrics or card.intervals != record.intervals:
         what = "metrics"
+    elif measures_of(card) != {name: pinned.settings for name, pinned in record.measures.items()}:
+        what = "measures"
     elif card.restricted != record.restricted:
         what = "restriction"
     elif data is None and _definition_hash(card.dataset) == record.definition_hash:

@@ -13,6 +13,7 @@ from harness.data.dataset import Dataset, load_dataset
 from harness.leaderboard import tracks
 from harness.leaderboard.board import ENTRY, OUTPUTS, RELEASES, TRACK, Shelf, public_ids, read_outputs, shelves
 from harness.leaderboard.records import Entry, Release, TrackRecord
+from harness.metrics import find_metric
 from harness.metrics.base import VERSION
 from harness.runner.scoring import Key, Marked
 
@@ -129,10 +130,11 @@ def _open(track: CheckedTrack) -> None:
 def _check_entry(folder: Path, track: CheckedTrack, key: Key | None) -> Checked:
     checked, record = Checked(folder, faults=list(track.faults)), track.record
     try:
+        gives = find_metric(record.metrics[0]).reads if record else "label"
         checked.entry = entry = Entry.read(folder / ENTRY)
         ids = public_ids(key, record.restricted) if key and record else None
-        checked.outputs, outputs_hash = read_outputs(folder, ids)
-    except InputError as error:
+        checked.outputs, outputs_hash = read_outputs(folder, ids, gives)
+    except (InputError, ValueError) as error:
         checked.faults.append(str(error))
         return checked
     faults, marked = checked.faults, None
@@ -142,16 +144,18 @@ def _check_entry(folder: Path, track: CheckedTrack, key: Key | None) -> Checked:
         faults.append("has a stale hash: it was run on other data than this version of the track")
     if entry.metric_version != VERSION:
         faults.append(f"is stale: it was scored with version {entry.metric_version} of the metrics, not {VERSION}")
+    if record and entry.measures != {name: pinned.hash for name, pinned in record.measures.items()}:
+        faults.append("is stale: it was measured with another judge or model than this version of the track")
     if key and record:
         if missing := sorted({item.id for item in key.items} - {output.item for output in checked.outputs}):
             faults.append(f"is missing the item {some((ids or {})[item] for item in missing)}")
         else:
             try:
-                marked = key.mark(checked.outputs)
-            except (ValueError, KeyError) as error:
+                scored = key.mark(checked.outputs, gives)
+                checked.metrics, marked = {name: scored.estimate(name) for name in record.metrics}, scored
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
                 faults.append(f"has outputs that do not fit the track: {error}")
-    if marked and record:
-        checked.metrics = {name: marked.estimate(name) for name in record.metrics}
+    if marked:
         faults += _score_faults(entry, checked)
     if outputs_hash != entry.outputs_hash:
         faults.append(f"has a stale hash: {OUTPUTS} is not the file that was submitted")

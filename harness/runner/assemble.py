@@ -17,6 +17,7 @@ from harness.metrics.confusion import confusion
 from harness.metrics.means import per_field
 from harness.runner import wording
 from harness.runner.execute import Execution
+from harness.runner.factors import factor_effects
 from harness.runner.measuring import measurer
 from harness.runner.scoring import Key, Marked, all_pairs
 
@@ -32,6 +33,8 @@ def assemble(execution: Execution, outputs: Mapping[str, Sequence[Output]], noti
     leading = {first for name in systems for first in card.metrics_of(name)[:1]}
     pairs = {metric: all_pairs(marked, metric) for metric in card.metrics if metric in leading}
     synthetic = [] if card.ranked else ["This card is a demonstration, and is never ranked."]
+    remarks = list(notices)
+    anova = factor_effects(card, marked, remarks) if card.anova else []
     return Result(
         card=card.name,
         version=card.version,
@@ -60,8 +63,9 @@ def assemble(execution: Execution, outputs: Mapping[str, Sequence[Output]], noti
         measures={name: _measured(execution, name) for name in execution.measures},
         pairs=pairs.get(card.metrics[0], []),
         other_pairs={metric: own for metric, own in pairs.items() if metric != card.metrics[0]},
+        anova=anova,
         summary=wording.summary(systems, pairs),
-        warnings=[*synthetic, *notices, *wording.about_the_run(data, systems, pairs.get(card.metrics[0], []))],
+        warnings=[*synthetic, *remarks, *wording.about_the_run(data, systems, pairs.get(card.metrics[0], []))],
     )
 
 

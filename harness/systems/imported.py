@@ -91,11 +91,16 @@ class Imported(System):
         context.progress.advance(len(batch))
         return [replace(run[item.row], repeat=at) for item in batch for at, run in enumerate(context.memo[item.origin])]
 
-    def _read(self, table: Table, data: Dataset, ours: Rows, needed: set[int]) -> dict[int, Output]:
-        """Their outputs, by our row."""
+    def joined(self, table: Table, ours: Rows, needed: set[int]) -> dict[int, int]:
+        """Their row for each of ours, proved by `check`."""
         joined = _join_by_row(table, ours) if self.join == "row" else _join_by_id(table, self.join, ours, needed)
         for theirs, own in self.check.items():
             _prove(table, theirs, ours.column(own), own, joined)
+        return joined
+
+    def _read(self, table: Table, data: Dataset, ours: Rows, needed: set[int]) -> dict[int, Output]:
+        """Their outputs, by our row."""
+        joined = self.joined(table, ours, needed)
         answers, scores = table.column(self.label or self.reply or ""), self.score and table.column(self.score)
         task, no_answer = self._vocabulary(data, ours), {label_key(old) for old, new in self.labels.items() if not new}
 

@@ -19,6 +19,7 @@ from harness.leaderboard.board import ENTRY, OUTPUTS
 from harness.leaderboard.ranking import Ranking, overall, rank_track
 from harness.leaderboard.records import Standing
 from harness.leaderboard.verify import CheckedTrack, Verification
+from harness.metrics import find_metric
 
 HERE = Path(__file__).parent
 MARKER = ".leaderboard-site"
@@ -100,7 +101,7 @@ def _write_track(one: _Shown, versions: list[_Shown], out: Path) -> None:
         "reference": ranking.reference,
         "standings": [row.model_dump(mode="json") for row in ranking.standings],
         "pairs": [pair.model_dump(mode="json") for pair in ranking.pairs],
-        "right": _right_answers(track),
+        "right": _right_answers(track, metric),
     }
     shared = {"record": record, "ranking": ranking, "current": track.card is not None}
     _write(
@@ -125,10 +126,15 @@ def _write_track(one: _Shown, versions: list[_Shown], out: Path) -> None:
             shutil.copyfile(checked.folder / name, out / folder / name)
 
 
-def _right_answers(track: CheckedTrack) -> dict[str, dict[str, int]]:
-    """For each two entries, on how many items the first is right more often."""
-    marked = {name: one.marked.answers for name, one in track.verified.items() if one.marked}
-    right = np.array([(answers.labels == answers.gold).mean(axis=0) for answers in marked.values()])
+def _right_answers(track: CheckedTrack, metric: str) -> dict[str, dict[str, int]]:
+    """For each two entries, on how many items the first does better."""
+    found = {
+        name: one.marked.answers if one.marked.gives == "label" else one.marked.prepared(metric)
+        for name, one in track.verified.items()
+        if one.marked
+    }
+    marked = {name: answers for name, answers in found.items() if answers}
+    right = np.array([find_metric(metric).merit(answers) for answers in marked.values()])
     return {
         name: dict(zip(marked, (own > right + 1e-9).sum(axis=1).tolist(), strict=True))
         for name, own in zip(marked, right, strict=True)

@@ -1,0 +1,62 @@
+"""The two-way ANOVA of each matrix: its models, or else its first setting, against all its other settings together."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from harness.card.model import Card
+from harness.core.result import FactorEffect
+from harness.metrics import find_metric
+from harness.metrics.means import per_field
+from harness.runner.scoring import Marked
+from harness.stats.anova import two_way_anova
+from harness.stats.answers import Answers, Floats
+from harness.stats.tally import ratio
+
+
+def factor_effects(card: Card, marked: Mapping[str, Marked], notices: list[str]) -> list[FactorEffect]:
+    """For each metric that is a mean over items, and each of its fields."""
+    matrices: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+    for name in marked:
+        if cell := card.systems[name].cell:
+            matrices[cell.of][name] = cell.levels
+    effects = [effect for of, cells in matrices.items() for effect in _effects(card, of, cells, marked)]
+    if not effects:
+        notices.append(
+            "There is no ANOVA. It needs every system of a matrix that varies two settings or more, "
+            "and a metric that is a mean over items."
+        )
+    return effects
+
+
+def _effects(
+    card: Card, matrix: str, cells: dict[str, dict[str, str]], marked: Mapping[str, Marked]
+) -> Iterator[FactorEffect]:
+    one, levels = next(iter(cells.items()))
+    first, *rest = sorted(levels, key=lambda setting: setting != "model")
+    grid: dict[str, dict[tuple[str, ...], str]] = defaultdict(dict)
+    for name, own in cells.items():
+        grid[own[first]][tuple(own[setting] for setting in rest)] = name
+    columns = list(dict.fromkeys(column for row in grid.values() for column in row))
+    if len(cells) < len(grid) * len(columns):
+        return
+    second = " + ".join(rest)
+    for whole in card.metrics_of(one):
+        for metric in (whole, *per_field(find_metric(whole), marked[one].key.fields)):
+            answers = [marked[row[column]].prepared(metric) for row in grid.values() for column in columns]
+            means = [_by_paper(own) for own in answers if own and own.terms]
+            if len(means) < len(answers):
+                continue
+            try:
+                found = two_way_anova(np.transpose(means).reshape(-1, len(grid), len(columns)))
+            except ValueError:
+                continue
+            for factor, effect in zip((first, second, f"{first} × ({second})"), found.effects, strict=True):
+                yield FactorEffect(matrix=matrix, metric=metric, factor=factor, items=found.papers, **effect._asdict())
+
+
+def _by_paper(answers: Answers) -> Floats:
+    from harness.stats.means import by_unit
+
+    return ratio(*by_unit(answers))
