@@ -15,7 +15,6 @@ from harness.data.word_classes import STOP_WORDS
 
 VERSION = 1
 """Raise it when any text would be ranked otherwise."""
-CANDIDATES = 1024
 LONGEST = 30
 """Characters. A longer phrase gains no more by its length, and a negation, dose or stage always counts as this long."""
 _TOLERANCE = 1e-4

@@ -15,8 +15,9 @@ REACH = 60
 # These run over word classes: see word_classes.py.
 _CUE = re.compile(r"[FN]|(?<=\()o(?=\))|(?<=:)o(?=[.l;,]|$)")  # Also a minus sign as an answer.
 _STOP = re.compile(r"[.;l]+")
+_WRAP = re.compile(r"(?<=[ovjF,:])(?<![:l]F)l|l(?=[ud])")
 _AMOUNT = r"(?:c[jo]?)*[ntd](?:o{0,2}[nt]|[.l]?[ud]|cn)*"
-_MEASURED = rf"(?:w[vo]{{0,2}})?w(?:[:ov]{{0,2}}(?:{_AMOUNT}|r)|\((?:{_AMOUNT}|o?r)\))"
+_MEASURED = rf"(?:w[vo]{{0,2}})?w(?:(?::l|[:ov]{{0,2}})(?:{_AMOUNT}|r)|\((?:{_AMOUNT}|o?r)\))"
 _VALUE = re.compile(rf"(?:{_MEASURED}|{_AMOUNT})(?:(?<!r)o?w{{1,2}}(?![ntd:]))?(?:[v:]?r)?")
 _OPEN_END = re.compile(r"(?:ic|lar|al|ous|ant|sive|ite|evidence)$", re.I)
 """An adjective, mostly, after which a sentence is unlikely to be over."""
@@ -60,9 +61,8 @@ def pieces_of(text: str) -> Pieces:
 def _quoted(tokens: list[str], classes: str, start: int, end: int) -> str:
     phrase = "".join(tokens[start:end])
     if "l" in classes[start:end]:  # A line break stays only where it may part two statements.
-        phrase = "".join(
-            " " if classes[at] == "l" and classes[at - 1] in "ovjFn,:" else tokens[at] for at in range(start, end)
-        )
+        wraps = {found.start() for found in _WRAP.finditer(classes, start, end)}
+        phrase = "".join(" " if at in wraps else tokens[at] for at in range(start, end))
     return phrase.strip()
 
 
@@ -116,12 +116,12 @@ def _parts(tokens: list[str], classes: str, start: int, end: int) -> bool:
     if start == 0 or end == len(classes):
         return True
     before, after, marks = classes[start - 1], classes[end], classes[start:end]
-    answered = start > 1 and classes[start - 2] in ":.l" and before == FORWARD  # "Invasion: no."
+    answered = before == FORWARD and start > 1 and (classes[start - 2] in ":l" or tokens[start - 2] == "?")
     if before in "ovj,:" or (before == FORWARD and not answered) or tokens[start - 1].strip().lower() == "not":
         return False
     if after == NEGATION and classes[end + 1 : end + 2] != "j":  # "Invasion. Not identified."
         return False
-    if after == FORWARD and classes[end + 1 : end + 2] in ("", ".", "l", ";"):
+    if classes[end : end + 2] in ("F", "F.", "Fl", "F;", "(N"):  # "Invasion? No." and "Metastasis. (0/3)"
         return False
     if answered or ";" in marks or "ll" in marks or after == FORWARD:
         return True

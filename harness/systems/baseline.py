@@ -16,12 +16,12 @@ from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
 from harness.models.device import pick_device
 from harness.systems.base import Artefact, System, Upstream
+from harness.systems.budget import WORD, Window
 from harness.systems.context import Context
 from harness.systems.model_name import HubModel
 
 MAX_FEATURES = 200_000
-# One character is enough for a word: "grade 3" and "hepatitis B" depend on it.
-_TFIDF: dict[str, Any] = {"ngram_range": (1, 2), "sublinear_tf": True, "token_pattern": r"\b\w+\b"}
+_TFIDF: dict[str, Any] = {"ngram_range": (1, 2), "sublinear_tf": True, "token_pattern": WORD.pattern}
 
 
 class Baseline(System):
@@ -39,6 +39,10 @@ class Baseline(System):
     @property
     def trains(self) -> bool:
         return True
+
+    @property
+    def window(self) -> Window | None:
+        return Window(self.model, self.max_tokens) if self.model else None
 
     def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
         yield from super().problems(dataset)

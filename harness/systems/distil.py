@@ -1,11 +1,123 @@
-"""A system's `distil` setting."""
+"""A system's `distil` setting: it reads a text's keywords, or a control of the same size, in place of the text."""
+
+import random
+import re
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
+
+from pydantic import Field
 
 from harness.core.cache import Cache
+from harness.core.files import digest
 from harness.core.settings import Settings
+from harness.systems.budget import Window, Words, counter_for
+
+VERSION = 1
+"""Raise it when a change here changes any text. The ranking has a version of its own."""
+DEFAULT_KEYWORDS = 512
+# A word with the space before it. A long run is split, or a script without spaces would be all or nothing.
+_WORD = re.compile(r"\s*\S{1,30}")
+_T = TypeVar("_T")
 
 
 class Distil(Settings):
-    keywords: int
+    keywords: int | None = Field(None, ge=1)
+    """The most keyphrases. A control gets as many tokens as these have. Default: 512, unless `tokens` is given."""
+    tokens: int | None = Field(None, ge=3)
+    """The most tokens: an encoder's own, or else words. An encoder's max_tokens applies if it is lower."""
+    method: Literal["keywords", "head", "head-and-tail", "random"] = "keywords"
+    """The last three are controls: the text's start, its start and end, and words drawn from all of it."""
+    with_note: bool = False
+    """Put the whole text after the keywords, outside the budget."""
+    paper: bool = False
+    """As Miok and others did, drop negations and numbers, so that "no metastasis" becomes "metastasis"."""
+    merge_threshold: float = Field(1.1, ge=0)
+    """Neighbours are joined if a smaller share of their uses than this is apart. From 1 up, all are."""
+    alpha: float = Field(0.3, ge=0, le=0.99)
+    """PageRank's damping factor."""
+    min_length: int = Field(3, ge=0)
+    """Only words of more characters than this are joined."""
+    seed: int = 0
+    """For the random control."""
 
-    def apply(self, text: str, cache: Cache | None = None) -> str:
-        raise NotImplementedError
+    @property
+    def version(self) -> str:
+        """Of the algorithm. It belongs to the system's provenance."""
+        from harness.data import keywords
+
+        return f"{keywords.VERSION}.{VERSION}"
+
+    def apply(self, text: str, cache: Cache | None = None, window: Window | None = None) -> str:
+        counter = counter_for(window, cache)
+        settings = self.model_dump(exclude={"with_note"}, exclude_defaults=True)
+        identity = ["distilled", self.version, settings, counter.identity, text]
+        short = _cached(cache, identity, lambda: self._shortened(text, cache, counter))
+        if not self.with_note:
+            return short
+        return f"Keywords: {short}\n\nNote: {text}" if short else text
+
+    def _shortened(self, text: str, cache: Cache | None, counter: Words) -> str:
+        room = counter.room(self.tokens)
+        top = self.keywords or (None if self.tokens else DEFAULT_KEYWORDS)
+        if self.method == "keywords" or top:
+            # A mark between phrases keeps a negation from running on into the next one.
+            keywords = _packed(self._ranked(text, cache)[:top], " " if self.paper else "; ", room, counter)
+            if self.method == "keywords":
+                return keywords
+            room = counter.count(keywords)
+        words = _WORD.findall(text)
+        return _excerpt(words, self._order(text, len(words)), room, counter)
+
+    def _ranked(self, text: str, cache: Cache | None) -> list[str]:
+        """Once for all budgets."""
+        from harness.data.keywords import Ranking, keyphrases
+
+        ranking = Ranking(self.paper, self.merge_threshold, self.alpha, self.min_length)
+        identity = ["keyphrases", self.version, vars(ranking), text]
+        return _cached(cache, identity, lambda: keyphrases(text, len(text), ranking))
+
+    def _order(self, text: str, size: int) -> list[int]:
+        """The words' positions, in the order in which a control takes them."""
+        if self.method == "head":
+            return list(range(size))
+        if self.method == "head-and-tail":
+            return sorted(range(size), key=lambda at: min(at, size - at - 0.5))
+        draw = random.Random(digest(self.seed, text)).random  # The one method whose results Python keeps the same.
+        return sorted(range(size), key=lambda _: draw())
+
+
+def _packed(phrases: Sequence[str], separator: str, room: float, counter: Words) -> str:
+    """A phrase that does not fit is passed over. Cutting it could cut off its "not"."""
+    kept: list[str] = []
+    left = room
+    for phrase in phrases:
+        piece = separator + phrase if kept else phrase
+        if left > 0 and (size := counter.count_piece(piece)) <= left:
+            kept.append(piece)
+            left -= size
+    return _within(lambda number: "".join(kept[:number]), len(kept), room, counter)
+
+
+def _excerpt(words: Sequence[str], order: Sequence[int], room: float, counter: Words) -> str:
+    """As many words as fit, in the text's order."""
+    taken, left = 0, room
+    while taken < len(order) and (left := left - counter.count_piece(words[order[taken]])) >= 0:
+        taken += 1
+    return _within(lambda number: "".join(words[at] for at in sorted(order[:number])).lstrip(), taken, room, counter)
+
+
+def _within(text_of: Callable[[int], str], pieces: int, room: float, counter: Words) -> str:
+    """A tokenizer may make a few more tokens of a text than of its pieces."""
+    while pieces and counter.count(text_of(pieces)) > room:
+        pieces -= 1
+    return text_of(pieces)
+
+
+def _cached(cache: Cache | None, identity: object, compute: Callable[[], _T]) -> _T:
+    if cache is None:
+        return compute()
+    key = digest(identity)
+    value: _T | None = cache.get(key)
+    if value is None:
+        cache.put("prediction", [(key, value := compute())])
+    return value
