@@ -25,12 +25,11 @@ def test_a_negative_number_is_no_formula_and_stays_as_it_is():
     assert [guarded(text) for text in ("-1", "-2.5", "-1+1", "-1\n")] == ["-1", "-2.5", "'-1+1", "'-1\n"]
 
 
+@pytest.mark.filterwarnings("ignore:The default load_merged_cells")
 def test_a_workbook_holds_text_as_text(tmp_path):
     texts = ["=1+1", "{=SUM(A1)}", "007", "https://example.org", "<r><t>x</t></r>", "_x0041_", "a & b"]
     write_workbook(tmp_path / "out.xlsx", ["=name", "number"], [[text, -0.5] for text in texts])
-    header, *rows = (
-        CalamineWorkbook.from_path(tmp_path / "out.xlsx", load_merged_cells=False).get_sheet_by_index(0).to_python()
-    )
+    header, *rows = CalamineWorkbook.from_path(tmp_path / "out.xlsx").get_sheet_by_index(0).to_python()
     assert (header, [(text.strip(), number) for text, number in rows]) == (
         ["=name", "number"],
         [(text, -0.5) for text in texts],
