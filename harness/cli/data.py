@@ -7,13 +7,14 @@ import typer
 
 import harness
 from harness.cli.common import AllowPaths, CardName, Overrides, show
-from harness.core.errors import some
+from harness.core.errors import InputError, count, some
 
 if TYPE_CHECKING:
     from harness.data.dataset import Dataset
 
 app = typer.Typer(help="Download a card's data, or see how a file is read.", no_args_is_help=True)
 _CELL = 60  # Characters of a cell in the preview.
+_DISTINCT = 100_000  # Values of a column that are told apart.
 
 
 @app.command()
@@ -29,26 +30,51 @@ def fetch(card: CardName, overrides: Overrides = None, allow_path: AllowPaths = 
 
 @app.command("show")
 def show_file(
-    file: Path,
+    file: Annotated[Path, typer.Argument(help="A file, or a folder of them.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print every record, one to a line.")] = False,
+    sheet: Annotated[str | None, typer.Option(help="A workbook's sheet. Default: the largest.")] = None,
 ) -> None:
     """Show a file as it is read."""
-    from harness.core.tables import table
-    from harness.data.readers import read_table
+    from harness.data.readers import open_records
+    from harness.data.table import READ_ERROR
 
-    read = read_table(file)
-    for notice in read.notices:
-        typer.echo(notice, err=True)
-    if as_json:
-        for row in read.rows:
+    records = open_records(file, sheet=sheet)
+    total = failed = 0
+    filled: dict[str, _Filled] = {column: _Filled() for column in records.columns}
+    for _, row in records:
+        total, failed = total + 1, failed + bool(row.get(READ_ERROR))
+        if as_json:
             print(json.dumps(row))
-        return
-    rows = []
-    for column in read.columns:
-        filled = [row[column] for row in read.rows if row[column]]
-        first = repr(filled[0][:_CELL])[1:-1] + "…" * (len(filled[0]) > _CELL) if filled else ""
-        rows.append([column, f"{len(filled):,}", f"{len(set(filled)):,}", first])
-    show(f"{file}: {len(read.rows):,} records", table(["column", "filled", "distinct", "first value"], rows))
+        else:
+            for column, values in filled.items():
+                values.add(row[column])
+    if failed == total and failed and records.notices:
+        raise InputError(*records.notices)
+    for notice in records.notices:
+        typer.echo(notice, err=True)
+    if not as_json:
+        from harness.core.tables import table
+
+        rows = [[column, *values.summary()] for column, values in filled.items()]
+        unread = f", of which {failed:,} could not be read" * bool(failed)
+        show(f"{file}: {count(total, 'record')}{unread}", table(["column", "filled", "distinct", "first value"], rows))
+
+
+class _Filled:
+    """The cells of one column that are not blank, without keeping them."""
+
+    def __init__(self) -> None:
+        self.cells, self.first, self.hashes = 0, "", set[int]()
+
+    def add(self, cell: str) -> None:
+        if cell:
+            self.cells, self.first = self.cells + 1, self.first or cell
+            if len(self.hashes) <= _DISTINCT:
+                self.hashes.add(hash(cell))
+
+    def summary(self) -> list[str]:
+        distinct = f"over {_DISTINCT:,}" if len(self.hashes) > _DISTINCT else f"{len(self.hashes):,}"
+        return [f"{self.cells:,}", distinct, repr(self.first[:_CELL])[1:-1] + "…" * (len(self.first) > _CELL)]
 
 
 def describe(dataset: "Dataset") -> None:

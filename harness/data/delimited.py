@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import InputError, count
+from harness.core.errors import InputError
 from harness.data import limits
 from harness.data.formats.grid import SAMPLE, Cells, from_grid
 from harness.data.formats.lines import Lines

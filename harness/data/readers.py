@@ -1,6 +1,7 @@
 """Which reader a file gets."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -9,8 +10,11 @@ from harness.data import limits
 from harness.data.delimited import read_delimited
 from harness.data.formats import medline, ris
 from harness.data.formats.citation import with_standard
+from harness.data.formats.excel import read_excel
 from harness.data.formats.folder import files_in, read_files
 from harness.data.formats.lines import Lines
+from harness.data.formats.pdf import read_pdf
+from harness.data.formats.plain import is_table, read_plain
 from harness.data.formats.xml import read_xml
 from harness.data.records import read_json, read_json_lines, read_parquet
 from harness.data.table import Records, Stream, Table
@@ -46,6 +50,12 @@ READERS: dict[str, Callable[[Path, str], Stream]] = {
     "xml": read_xml,
     "xml.gz": read_xml,
     "nxml": read_xml,
+    "xlsx": read_excel,
+    "xlsm": read_excel,
+    "xls": read_excel,
+    "ods": read_excel,
+    "pdf": read_pdf,
+    "text": read_plain,
 }
 
 
@@ -54,27 +64,38 @@ def format_of(name: str) -> str:
     return "xml.gz" if name.lower().endswith("xml.gz") else Path(name).suffix.lower().lstrip(".")
 
 
-def open_records(path: Path, name: str | None = None, file_format: str | None = None) -> Records:
+def open_records(
+    path: Path, name: str | None = None, file_format: str | None = None, sheet: str | None = None
+) -> Records:
     """A file or a folder, to be read a row at a time by its format, or else by its suffix. Messages call it `name`."""
     name = name or str(path)
     if not path.is_dir():
-        return _open_file(path, name, file_format)
-    files = {file.relative_to(path).as_posix(): file for file in files_in(path)}
-    return Records(name, read_files(files, name, lambda file, its: _open_file(file, its, file_format)), with_standard)
+        return _open_file(path, name, file_format, sheet)
+    files = files_in(path).items()
+    return read_files(
+        {its: partial(open_member, file, f"{name}/{its}", file_format, sheet) for its, file in files}, name
+    )
 
 
-def read_table(path: Path, name: str | None = None, file_format: str | None = None) -> Table:
+def read_table(path: Path, name: str | None = None, file_format: str | None = None, sheet: str | None = None) -> Table:
     """The same records, all in memory."""
     if path.is_file():
         limits.check_file(path, name or str(path))
-    return open_records(path, name, file_format).table()
+    return open_records(path, name, file_format, sheet).table()
 
 
-def _open_file(path: Path, name: str, file_format: str | None) -> Records:
+def open_member(path: Path, name: str, file_format: str | None, sheet: str | None) -> Records:
+    """One of many files, where a .txt file that is neither references nor a table is a document."""
+    if not file_format and (file_format := format_of(name)) == "txt" and path.is_file():
+        file_format = "txt" if _first_tag(Lines(path), _PREAMBLE) or is_table(path) else "text"
+    return _open_file(path, name, file_format, sheet)
+
+
+def _open_file(path: Path, name: str, file_format: str | None, sheet: str | None) -> Records:
     if not path.is_file():
         raise InputError.at(name, None, "cannot be read as a file." if path.exists() else "no such file.")
     reader = READERS.get(file_format or format_of(path.name))
     if reader is None:
         known = ", ".join(f".{suffix}" for suffix in READERS)
         raise InputError.at(name, None, f"is of a kind that cannot be read. Save it as one of {known}.")
-    return Records(name, reader(path, name), with_standard)
+    return Records(name, read_excel(path, name, sheet) if reader is read_excel else reader(path, name), with_standard)

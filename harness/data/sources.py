@@ -3,19 +3,22 @@
 import os
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
-from harness.core.errors import suggest
+from harness.core.errors import InputError, some, suggest
 from harness.core.files import read_text
-from harness.core.settings import Settings, Text, find, listed, origin_of
+from harness.core.settings import Settings, Text, Written, find, listed, origin_of
 from harness.data.adapters import ADAPTERS
 from harness.data.download import COMMIT, download_all, hub_dataset
-from harness.data.readers import READERS, read_table
-from harness.data.table import Table
+from harness.data.formats.folder import files_in, read_files
+from harness.data.join import Missing, join_texts
+from harness.data.readers import READERS, format_of, open_member, read_table
+from harness.data.table import FILE, Table
 
 
 def _one_of(noun: str, names: Mapping[str, object]) -> AfterValidator:
@@ -27,9 +30,44 @@ def _one_of(noun: str, names: Mapping[str, object]) -> AfterValidator:
     return AfterValidator(check)
 
 
+class Join(Settings):
+    """Full texts for the rows of a table."""
+
+    texts: "Sources"
+    """A folder, or any other source, of PDFs, JATS, text files or records."""
+    id: Text
+    """The table's column that holds each text's file name, with or without its suffix, or its id of the same name."""
+    missing: Missing = "error"
+    """What becomes of a row that has no text. A file that cannot be read gives a blank text, unless this is drop."""
+
+    @model_validator(mode="after")
+    def _plain_texts(self) -> Self:
+        if any(source.adapter or source.join for source in self.texts):
+            raise ValueError("texts take no adapter or join of their own.")
+        return self
+
+    def onto(self, tables: list[Table], split: str) -> list[Table]:
+        files = {}
+        for source in self.texts:
+            for file in source.files(split):
+                short = file.within or unquote(Path(file.name).name)
+                opener = partial(open_member, file.path, file.name, source.format, source.sheet)
+                files[file.name if short in files else short] = opener
+        texts = read_files(files, some((source.name for source in self.texts), 3)).table()
+        return join_texts(tables, texts, self.id, self.missing)
+
+
+class SourceFile(NamedTuple):
+    path: Path
+    name: str
+    """Its path or address, for messages and for its suffix."""
+    within: str | None = None
+    """Its path within the folder that was named, if one was."""
+
+
 class Source(Settings):
     path: str | None = None
-    """A path or glob, relative to the card."""
+    """A file, folder or glob, relative to the card."""
     url: str | None = None
     sha256: str | None = None
     """The hash of the file at `url`."""
@@ -47,7 +85,11 @@ class Source(Settings):
     """Default: from the suffix."""
     adapter: Annotated[str, _one_of("adapter", ADAPTERS)] | None = Field(None, examples=[*ADAPTERS])
     """Reshapes files that are not a table."""
-    _files: list[Path] = PrivateAttr([])
+    sheet: Text | None = None
+    """A workbook's sheet. Default: the largest."""
+    join: Join | None = None
+    _named: list[Path] = PrivateAttr([])
+    _files: list[SourceFile] = PrivateAttr([])
     _pins: dict[str, str] = PrivateAttr({})
 
     @model_validator(mode="wrap")
@@ -69,48 +111,99 @@ class Source(Settings):
                 raise ValueError("write {hub: OWNER/NAME, revision: COMMIT}, so that the data cannot change unseen.")
         else:
             written: str = value["path"]
-            source._files = find(written, info)
-            if not source._files:
+            source._named = find(written, info)
+            if not source._named:
                 raise ValueError(_not_found(written))
+            source._files = _local_files(source._named, written, info)
         return source
+
+    @property
+    def name(self) -> str:
+        return self.url or self.hub or self.path or ""
+
+    @property
+    def _joined(self) -> list["Source"]:
+        return self.join.texts if self.join else []
 
     @property
     def pins(self) -> dict[str, str]:
         """The hash for each address."""
-        return self._pins
+        return self._pins | {url: pin for source in self._joined for url, pin in source.pins.items()}
 
     @property
     def pinned(self) -> bool:
         """Whether anyone can fetch exactly these files."""
-        return bool(self._pins or re.fullmatch(COMMIT, self.revision or ""))
+        own = self._pins or re.fullmatch(COMMIT, self.revision or "")
+        return bool(own) and all(source.pinned for source in self._joined)
 
     def fetch(self, split: str) -> list[Path]:
-        """The source's files on this machine, downloaded if need be."""
+        """The source's files, and the texts that it joins, on this machine, downloaded if need be."""
+        return [file.path for source in (self, *self._joined) for file in source.files(split)]
+
+    def files(self, split: str) -> list[SourceFile]:
         if self._pins:
-            return download_all(self._pins)
+            return list(map(SourceFile, download_all(self._pins), self._pins))
         if self.hub and self.revision:
-            return [hub_dataset(self.hub, self.revision, self.config, self.split or split)]
+            return [SourceFile(hub_dataset(self.hub, self.revision, self.config, self.split or split), self.hub)]
         return self._files
 
     def read(self, split: str) -> list[Table]:
-        files = self.fetch(split)
-        if self.adapter:
-            return [ADAPTERS[self.adapter](files, self.url or self.hub or self.path or "")]
-        if not self._pins:
-            return [read_table(path, self.hub, self.format) for path in files]
-        suffixes = (Path(urlsplit(url).path).suffix.lower().lstrip(".") for url in self._pins)
-        found = zip(files, self._pins, suffixes, strict=True)
-        return [read_table(path, url, self.format or suffix) for path, url, suffix in found]
+        files = self.files(split)
+        tables = (
+            [ADAPTERS[self.adapter]([file.path for file in files], self.name)] if self.adapter else self._tables(files)
+        )
+        return self.join.onto(tables, split) if self.join else tables
+
+    def _tables(self, files: list[SourceFile]) -> list[Table]:
+        """A table that is broken is an error even in a folder, since nobody can say how many items it held."""
+        foreign = {file for file in files if file.within and not self.format and format_of(file.name) not in READERS}
+        tables = [self._table(file) for file in files if file not in foreign]
+        if foreign:
+            notice = (
+                f"{self.name}: these files are of no kind that can be read: {some(sorted(f.name for f in foreign))}."
+            )
+            if not tables:
+                raise InputError(notice)
+            tables[0].notices.append(notice)
+        return tables
+
+    def _table(self, file: SourceFile) -> Table:
+        if not file.within:
+            suffix = format_of(urlsplit(file.name).path) if self._pins else None
+            return read_table(file.path, file.name, self.format or suffix, self.sheet)
+        records = open_member(file.path, file.name, self.format, self.sheet)
+        table = records.table()
+        if records.stream.names_file or FILE not in map(str.casefold, table.columns):
+            table.columns = list(dict.fromkeys([*table.columns, FILE]))
+            table.rows = [row | {FILE: file.within} for row in table.rows]
+        return table
 
     def standalone(self, folder: Path) -> list[dict[str, Any]]:
         """The same source without its card: local files relative to `folder`, and checksums written out."""
         settings = self.model_dump(mode="json", exclude_none=True)
         if self.checksums and self.url:
             settings["checksums"] = {unquote(url.removeprefix(self.url)): pin for url, pin in self._pins.items()}
-        paths = [Path(os.path.relpath(file, folder)).as_posix() for file in self._files]
+        if self.join:
+            settings["join"]["texts"] = [one for source in self.join.texts for one in source.standalone(folder)]
+        paths = [Path(os.path.relpath(file, folder)).as_posix() for file in self._named]
         if self.adapter and paths:  # An adapter takes all of its files at once.
-            paths = [Path(os.path.relpath(self._files[0].parent, folder), Path(self.path or "").name).as_posix()]
+            paths = [Path(os.path.relpath(self._named[0].parent, folder), Path(self.path or "").name).as_posix()]
         return [settings | {"path": path} for path in paths] or [settings]
+
+
+def _local_files(named: list[Path], written: str, info: ValidationInfo) -> list[SourceFile]:
+    """Each file once. Those in a folder are checked one by one, since a link may lead out of the card's reach."""
+    files: dict[Path, SourceFile] = {}
+    for path in named:
+        try:
+            inside: Mapping[Any, Path] = files_in(path) if path.is_dir() else {None: path}
+        except InputError as error:
+            raise ValueError(str(error)) from None
+        for within, file in inside.items():
+            if within:
+                find(Written(str(file), origin_of(written)), info)
+            files.setdefault(file, SourceFile(file, f"{path}/{within}" if within else str(path), within))
+    return list(files.values())
 
 
 def _pins(url: str, sha256: str | None, checksums: Any, info: ValidationInfo) -> dict[str, str]:
@@ -135,7 +228,7 @@ def _not_found(written: str) -> str:
     if "://" in written:
         return "write an address as {url: ADDRESS, sha256: HASH}."
     folder = origin_of(written).folders[0]
-    beside = [path.name for path in folder.iterdir() if path.suffix.lstrip(".") in READERS]
+    beside = [path.name for path in folder.iterdir() if format_of(path.name) in READERS]
     return f"no file '{written}' in {folder}. " + (
         suggest(written, beside) if beside else "Paths are relative to the card."
     )

@@ -64,6 +64,8 @@ class Stream:
     """None if only the rows can tell."""
     notices: dict[str, None] = field(default_factory=dict)
     """Keys, so that reading twice says nothing twice."""
+    names_file: bool = False
+    """Its column `file` is the file's own name. In a table, it could mean anything."""
 
 
 Finish = Callable[[list[str]], tuple[list[str], Callable[[Row], Row]]]
@@ -74,11 +76,11 @@ class Records(_Columns):
     """A file or folder, read a row at a time. It can be read any number of times."""
 
     def __init__(self, name: str, stream: Stream, finish: Finish) -> None:
-        self.name, self._stream, self._finish = name, stream, finish
+        self.name, self.stream, self._finish = name, stream, finish
 
     @cached_property
     def _own(self) -> list[str]:
-        return self._stream.columns or self._union(row for _, row in self._stream.rows())
+        return self.stream.columns or self._union(row for _, row in self.stream.rows())
 
     @cached_property
     def columns(self) -> list[str]:  # type: ignore[override]
@@ -87,20 +89,20 @@ class Records(_Columns):
     @property
     def notices(self) -> list[str]:
         """Whole only once the last row has been read."""
-        return list(self._stream.notices)
+        return list(self.stream.notices)
 
     def __iter__(self) -> Numbered:
-        return self._filled(self._own, self._stream.rows())
+        return self._filled(self._own, self.stream.rows())
 
     def table(self) -> Table:
         """Every row, in one pass over the file, unless they are more than memory should hold."""
         read, size = Table(self.name, []), 0
-        for line, row in self._stream.rows():
+        for line, row in self.stream.rows():
             read.add(line, row)
             check_size(self.name, len(read.rows), len(row))
             if (size := size + sum(map(len, row.values()))) > limits.MAX_FILE:
                 raise InputError.at(self.name, None, TOO_LARGE)
-        own = self._stream.columns or self._union(read.rows)
+        own = self.stream.columns or self._union(read.rows)
         check_size(self.name, len(read.rows), len(own))
         rows = [row for _, row in self._filled(own, read)]
         return Table(self.name, self._finish(own)[0], rows, read.lines, self.notices)

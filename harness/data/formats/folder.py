@@ -1,20 +1,28 @@
-"""A folder of files as one run of records, in which a file that cannot be read is a record too."""
+"""Many files as one run of records, in which a file that cannot be read is a record too."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from harness.core.errors import InputError
-from harness.data.formats.citation import STANDARD
+from harness.data.formats.citation import STANDARD, with_standard
 from harness.data.table import FILE, READ_ERROR, Numbered, Records, Row, Stream
 
-Open = Callable[[Path, str], Records]
+Openers = Mapping[str, Callable[[], Records]]
+"""By the names that the column `file` is to give."""
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
-def files_in(folder: Path) -> list[Path]:
-    """At any depth, in order of name, without hidden files and those that Windows, macOS and Office leave behind."""
-    return list(_walk(folder, {folder.resolve()}))
+def files_in(folder: Path) -> dict[str, Path]:
+    """By their paths within it, in order, without hidden files and those that Windows, macOS and Office leave."""
+    try:
+        files = {path.relative_to(folder).as_posix(): path for path in _walk(folder, {folder.resolve()})}
+    except OSError as error:
+        raise InputError.at(folder, None, f"cannot be read: {error.strerror}.") from None
+    if not files:
+        raise InputError.at(folder, None, "is an empty folder. Put the files in it, or name another.")
+    # A name that is not in the system's encoding would fail wherever it was written.
+    return {name.encode(errors="backslashreplace").decode(): path for name, path in files.items()}
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -28,49 +36,49 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
             yield from _walk(path, seen)
 
 
-def read_files(files: dict[str, Path], name: str, open_file: Open) -> Stream:
-    """`files` are by the names that the column `file` is to give."""
-    if not files:
-        raise InputError.at(name, None, "is an empty folder. Put the files in it, or name another.")
+def read_files(files: Openers, name: str) -> Records:
     spelling = {column: column for column in (FILE, *STANDARD, "full_text", READ_ERROR)}
     columns = {FILE: None}
     failed: dict[str, InputError] = {}
-    for file, path in files.items():
+    for file, opened in files.items():
         try:
-            columns |= dict.fromkeys(_renaming(open_file(path, f"{name}/{file}"), spelling).values())
+            columns |= dict.fromkeys(_renaming(opened(), spelling).values())
         except InputError as error:
             failed[file] = error
 
+    def unreadable(file: str, error: InputError) -> tuple[int, Row]:
+        stream.notices[str(error)] = None
+        line, reason = error.problems[0].line, error.problems[0].message
+        return line or 1, {FILE: file, READ_ERROR: f"line {line}: {reason}" if line else reason}
+
     def rows() -> Numbered:
-        for file, path in files.items():
+        for file, opened in files.items():
+            if file in failed:
+                yield unreadable(file, failed[file])
+                continue
             try:
-                if file in failed:
-                    raise failed[file]
-                records = open_file(path, f"{name}/{file}")
+                records, line = opened(), 0
                 names = _renaming(records, spelling)
                 for line, row in records:
-                    yield line, _renamed(row, names, file)
+                    standard = {column: row[column] for column in STANDARD if column in row}
+                    yield line, {shared: row[column] for column, shared in names.items()} | standard | {FILE: file}
                 stream.notices |= dict.fromkeys(records.notices)
+                if not line:
+                    stream.notices[f"{records.name}: has a header but no rows of data."] = None
             except InputError as error:
-                problem = error.problems[0]
-                stream.notices[str(error)] = None
-                reason = f"line {problem.line}: {problem.message}" if problem.line else problem.message
-                yield problem.line or 1, {FILE: file, READ_ERROR: reason}
+                yield unreadable(file, error)
 
-    stream = Stream(rows, list(columns | {READ_ERROR: None}))
-    return stream
+    stream = Stream(rows, list(columns | {READ_ERROR: None}), names_file=True)
+    return Records(name, stream, with_standard)
 
 
 def _renaming(records: Records, spelling: dict[str, str]) -> dict[str, str]:
     """`Label` in one file and `label` in the next are one column."""
-    own = records.columns
-    names = {column: spelling.setdefault(column.casefold(), column) for column in own}
-    names = {column: column if shared in own else shared for column, shared in names.items()}
-    if not ({"full_text", FILE} <= set(own)):  # An article names its own file; a table may mean anything by it.
-        names |= {column: f"{column} (in the file)" for column, shared in names.items() if shared == FILE}
+    names = {}
+    for column in records.columns:
+        shared = spelling.setdefault(column.casefold(), column)
+        if shared == FILE and not records.stream.names_file:
+            names[column] = f"{column} (in the file)"
+        else:
+            names[column] = column if shared in records.columns else shared
     return names
-
-
-def _renamed(row: Row, names: dict[str, str], file: str) -> Row:
-    standard = {column: row[column] for column in STANDARD if column in row}
-    return {shared: row[column] for column, shared in names.items()} | standard | {FILE: file}

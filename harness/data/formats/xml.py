@@ -22,4 +22,4 @@ def read_xml(path: Path, name: str) -> Stream:
         if kind is None:
             raise InputError.at(name, None, "holds neither PubMed records nor JATS articles. Export it as RIS.")
 
-    return Stream(rows, list(next(rows())[1]))
+    return Stream(rows, list(next(rows())[1]), names_file=True)
