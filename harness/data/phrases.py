@@ -15,8 +15,9 @@ REACH = 60
 # These run over word classes: see word_classes.py.
 _CUE = re.compile(r"[FN]|(?<=\()o(?=\))|(?<=:)o(?=[.l;,]|$)")  # Also a minus sign as an answer.
 _STOP = re.compile(r"[.;l]+")
+_HEADING = re.compile(r"w?[oj]?[jf]?w?:")  # After a negation: "for the following:".
 _WRAP = re.compile(r"(?<=[ovjF,:])(?<![:l]F)l|l(?=[ud])")
-_AMOUNT = r"(?:c[jo]?)*[ntd](?:o{0,2}[nt]|[.l]?[ud]|cn)*"
+_AMOUNT = r"(?:c[jo]?){0,3}[ntd](?:o{0,2}[nt]|[.l]?[ud]|cn)*"
 _MEASURED = rf"(?:w[vo]{{0,2}})?w(?:(?::l|[:ov]{{0,2}})(?:{_AMOUNT}|r)|\((?:{_AMOUNT}|o?r)\))"
 _VALUE = re.compile(rf"(?:{_MEASURED}|{_AMOUNT})(?:(?<!r)o?w{{1,2}}(?![ntd:]))?(?:[v:]?r)?")
 _OPEN_END = re.compile(r"(?:ic|lar|al|ous|ant|sive|ite|evidence)$", re.I)
@@ -103,9 +104,11 @@ def _start(tokens: list[str], classes: str, cue: int) -> int:
 
 def _end(tokens: list[str], classes: str, cue: int) -> int:
     latest = min(len(classes), cue + 1 + REACH)
-    heads_list = re.match(r"[oj]?[jf]?w?:", classes[cue + 1 : cue + 5]) and classes[cue - 1 : cue] != ":"
+    answers = classes[cue - 1 : cue] == ":"
+    heads_list = _HEADING.match(classes, cue + 1)
     for stop in _STOP.finditer(classes, cue, latest):
-        in_list = heads_list and stop[0] in (";", "l", ";l")
+        separates = stop[0] in (";", ";l") or (heads_list and stop[0] == "l")
+        in_list = separates and not answers and classes[stop.end() : stop.end() + 1] != FORWARD
         if not in_list and _parts(tokens, classes, *stop.span()):
             return stop.start()
     return latest
@@ -117,9 +120,10 @@ def _parts(tokens: list[str], classes: str, start: int, end: int) -> bool:
         return True
     before, after, marks = classes[start - 1], classes[end], classes[start:end]
     answered = before == FORWARD and start > 1 and (classes[start - 2] in ":l" or tokens[start - 2] == "?")
-    if before in "ovj,:" or (before == FORWARD and not answered) or tokens[start - 1].strip().lower() == "not":
+    last = tokens[start - 1].strip().lower()
+    if (before in "ovj,:" and last != "out") or (before == FORWARD and not answered) or last == "not":
         return False
-    if after == NEGATION and classes[end + 1 : end + 2] != "j":  # "Invasion. Not identified."
+    if after == NEGATION and classes[end + 1 : end + 2] not in ("j", "o"):  # "Invasion. Not identified."
         return False
     if classes[end : end + 2] in ("F", "F.", "Fl", "F;", "(N"):  # "Invasion? No." and "Metastasis. (0/3)"
         return False
