@@ -2,13 +2,14 @@
 
 import gzip
 import html.entities
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError
-from harness.core.files import reading
+from harness.core.files import encoding_of, reading
 from harness.data import limits
 
 Element = Any
@@ -25,6 +26,7 @@ def elements(path: Path, name: str, tags: tuple[str, ...]) -> Iterator[Element]:
 
     parser = etree.XMLPullParser(
         tag=[f"{{*}}{tag}" for tag in tags],
+        encoding=_misdeclared(path),
         resolve_entities=False,
         load_dtd=False,
         no_network=True,
@@ -35,6 +37,9 @@ def elements(path: Path, name: str, tags: tuple[str, ...]) -> Iterator[Element]:
     try:
         for chunk in _chunks(path):
             parser.feed(chunk)
+            # After an undefined entity lxml raises nothing, and would take the next chunk for a new document.
+            for fatal in parser.feed_error_log.filter_from_fatals():
+                raise etree.XMLSyntaxError(fatal.message, fatal.type, fatal.line, fatal.column)
             if (held := held + len(chunk)) > limits.MAX_CELL:
                 raise InputError.at(name, None, f"has a record of more than {limits.MAX_CELL:,} bytes. Remove it.")
             for _, element in parser.read_events():
@@ -48,6 +53,15 @@ def elements(path: Path, name: str, tags: tuple[str, ...]) -> Iterator[Element]:
         raise InputError.at(name, error.lineno, f"this is not valid XML ({error.msg}). Export it again.") from None
     except (EOFError, zlib.error) as error:
         raise InputError.at(name, None, f"cannot be unpacked ({error}). Download it again.") from None
+
+
+def _misdeclared(path: Path) -> str | None:
+    """An editor that saves a file as Windows-1252 leaves its declaration of UTF-8 as it was."""
+    with reading(path) as file:
+        start = file.read(200).lstrip()
+    if not start.startswith(b"<") or re.search(rb"encoding\s*=\s*.(?!utf-8)\w", start, re.I):
+        return None
+    return "cp1252" if encoding_of(path) == "cp1252" else None
 
 
 def _chunks(path: Path) -> Iterator[bytes]:

@@ -1,0 +1,105 @@
+import datetime
+import json
+
+import pytest
+from xlsxwriter import Workbook
+
+from harness import InputError
+from harness.data.formats.ris_writer import write_ris
+from harness.data.readers import read_table
+
+WANTED = {"title": "A trial", "abstract": "It worked.", "doi": "10.1000/x", "pmid": "12"}
+EXPORTS = {
+    "scopus": "Title,Abstract,DOI,PubMed ID\nA trial,It worked.,10.1000/x,12",
+    "embase": "SEARCH QUERY,gout\n-----\n\nTitle,Abstract,DOI,Medline PMID\nA trial,It worked.,10.1000/x,12",
+    "embase by row": "SEARCH QUERY,gout\n\nTITLE,A trial\nAUTHOR NAMES,Ames A.,Bell B.\nSOURCE,BMJ\n"
+    "ABSTRACT,It worked.\nMEDLINE PMID,12\nDOI,10.1000/x",
+    "covidence": "Title,Abstract,DOI,Accession Number,Covidence #\nA trial,It worked.,https://doi.org/10.1000/x,12,#5",
+    "rayyan": "key,title,abstract,doi,pubmed_id,pmc_id\nr1,A trial,It worked.,10.1000/x     LK  - https://a.example,12,",
+    "capitals": "TITLE;ABSTRACT;Doi;Pmid\nA trial;It worked.;10.1000/x;12",
+}
+
+
+def workbook(path, **sheets):
+    with Workbook(path, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for at, row in enumerate(rows):
+                sheet.write_row(at, 1, row)
+    return path
+
+
+@pytest.mark.parametrize("database", EXPORTS)
+def test_an_export_gives_the_standard_columns(read, database):
+    (row,) = read("a.csv", EXPORTS[database]).rows
+    assert row.items() >= WANTED.items()
+
+
+def test_an_exports_own_columns_stay_as_they_are(read):
+    table = read("a.csv", EXPORTS["covidence"])
+    assert table.columns == ["Title", "Abstract", "DOI", "Accession Number", "Covidence #", "pmid"]
+    assert table.rows[0][table.column("doi")] == "https://doi.org/10.1000/x"
+    table = read("a.csv", EXPORTS["rayyan"])
+    assert table.rows[0][table.column("doi")].endswith("LK  - https://a.example")
+
+
+def test_what_only_stands_in_for_a_value_is_blank(read):
+    (row,) = read("a.csv", "Title,Abstract,DOI,Accession Number\nA,[No abstract available],NA,12").rows
+    assert (row["abstract"], row["doi"], "pmid" in row) == ("", "", False)
+
+
+def test_a_sheet_reads_as_its_csv_would(tmp_path):
+    rows = [[], ["Export"], [], ["PMID", "id", "dose", "seen", "label"]]
+    rows += [[38773066, "007", 0.1 + 0.2, datetime.date(2024, 5, 3), True], [], [5, "NA", 2.0, None, " no\r\n"]]
+    table = read_table(workbook(tmp_path / "a.xlsx", Data=rows))
+    assert [[row[column] for column in table.columns] for row in table.rows] == [
+        ["38773066", "007", "0.3", "2024-05-03", "TRUE"],
+        ["5", "NA", "2", "", "no"],
+    ]
+    assert table.lines == [5, 7]
+
+
+def test_the_largest_sheet_is_read_unless_one_is_named(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", Cover=[["note"], ["hello"]], Data=[["a", "b"], [1, 2]], Empty=[])
+    table = read_table(path)
+    assert table.rows == [{"a": "1", "b": "2"}]
+    assert "only the sheet 'Data' is read, not 'Cover'." in table.notices[0]
+    assert read_table(path, sheet="cover").rows == [{"note": "hello"}]
+    with pytest.raises(InputError, match="Did you mean 'Data'"):
+        read_table(path, sheet="Date")
+
+
+def test_a_workbook_that_is_broken_empty_or_too_large_is_an_error(read, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="is not a workbook"):
+        read("a.xlsx", "a,b\n1,2")
+    with pytest.raises(InputError, match="is empty"):
+        read_table(workbook(tmp_path / "a.xlsx", Data=[]))
+    monkeypatch.setattr("harness.data.limits.MAX_FILE", 20_000)
+    with pytest.raises(InputError, match="too large once unpacked"):
+        read_table(workbook(tmp_path / "a.xlsx", Data=[["a"], ["x" * 30_000]]))
+
+
+def test_every_real_sample_gives_its_records_and_reads_back_from_ris(mirror, tmp_path):
+    sets = [one for one in json.loads((mirror / "manifest.json").read_text()) if one["task"] == "formats"]
+    samples = {mirror / one["name"] / name: rows for one in sets for name, rows in one["rows"].items()}
+    assert len(samples) == 14
+    for path, rows in samples.items():
+        table = read_table(path)
+        assert len(table.rows) == rows
+        assert all(row["title"] and row["doi"].startswith("10.") for row in table.rows), path
+        with (tmp_path / "out.ris").open("w", encoding="utf-8", newline="") as file:
+            write_ris(table.rows, file)
+        back = read_table(tmp_path / "out.ris")
+        for column in table.columns:
+            own = column if column in back.columns else back.column(column)
+            assert [row[own] for row in back.rows] == [row[column] for row in table.rows], (path, column)
+
+
+def test_one_real_search_gives_the_same_records_from_four_programs(mirror):
+    def records(name, columns):
+        rows = read_table(mirror / "formats-exports" / f"_baseline_{name}").rows
+        return {tuple(row[column] for column in columns) for row in rows}
+
+    assert records("embase.ris", WANTED) == records("embase.xlsx", WANTED)
+    shared = ["title", "abstract", "doi"]
+    assert records("embase.ris", shared) == records("endnote.ris", shared) == records("rayyan.csv", shared)

@@ -1,0 +1,110 @@
+import pytest
+
+from harness import InputError
+
+ABSTRACT = "BACKGROUND: Sjögren’s is rare. METHODS: We gave 5 µg. CONCLUSIONS: It worked."
+RIS = """TY  - JOUR
+TI  - Café-au-lait spots
+AU  - Ames, A.
+AU  - Bell, B.
+AB  - BACKGROUND: Sjögren’s is rare.
+METHODS: We gave 5 µg.
+
+CONCLUSIONS: It worked.
+DO  - https://doi.org/10.1000/ABC.1
+AN  - 123
+DB  - PubMed
+ER  -
+
+TY  - JOUR
+T1  - Second
+N2  - Its abstract.
+ER  -
+"""
+MEDLINE = """PMID- 123
+TI  - Café-au-lait
+      spots
+LID - S01 [pii]
+LID - 10.1000/ABC.1 [doi]
+AB  - BACKGROUND: Sjögren’s is rare.
+      METHODS: We gave 5 µg.
+CONCLUSIONS: It worked.
+FAU - Ames, A.
+FAU - Bell,
+      B.
+
+PMID- 124
+BTI - Second
+AB  - Its abstract.
+"""
+FIRST = {"title": "Café-au-lait spots", "abstract": ABSTRACT, "doi": "10.1000/ABC.1", "pmid": "123"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(("name", "content"), [("a.ris", RIS), ("a.nbib", MEDLINE)], ids=["ris", "medline"])
+def test_references_read_whole_however_they_were_saved(read, name, content, newline, encoding):
+    first, second = read(name, content.replace("\n", newline), encoding).rows
+    assert first.items() >= (FIRST | {"authors": "Ames, A.; Bell, B."}).items()
+    assert (second["title"], second["abstract"], second["doi"]) == ("Second", "Its abstract.", "")
+
+
+@pytest.mark.parametrize("name", ["a.ris", "a.nbib", "a.TXT"])
+@pytest.mark.parametrize("content", [RIS, MEDLINE], ids=["ris", "medline"])
+def test_the_content_decides_between_ris_and_medline(read, name, content):
+    table = read(name, "Search of 1 May\n\n" + content)
+    assert table.rows[0].items() >= FIRST.items()
+    assert table.lines[0] == 3
+
+
+@pytest.mark.parametrize("content", [RIS, MEDLINE], ids=["ris", "medline"])
+def test_exports_joined_end_to_end_give_every_record(read, content):
+    assert read("a.ris", f"\ufeff{content}" * 2).rows == read("a.ris", content).rows * 2
+
+
+def test_blank_lines_neither_part_nor_join_medline_records(read):
+    clean = read("a.nbib", MEDLINE).rows
+    assert read("a.nbib", MEDLINE.replace("\n\n", "\n")).rows == clean
+    assert read("a.nbib", MEDLINE.replace("\n", "\n\n")).rows == clean
+
+
+def test_a_record_without_its_end_is_kept_apart_and_pointed_out(read):
+    table = read("a.ris", RIS.replace("ER  -\n", ""))
+    assert table.rows == read("a.ris", RIS).rows
+    assert "a.ris:1: this record has no ER line" in table.notices[0]
+
+
+def test_a_record_without_its_type_is_kept(read):
+    assert [row["title"] for row in read("a.ris", RIS + "TI  - Third\nER  -\n").rows][1:] == ["Second", "Third"]
+
+
+def test_one_space_before_the_dash_is_a_tag_only_in_a_file_that_writes_tags_so(read):
+    assert read("a.ris", RIS.replace("  -", " -")).rows == read("a.ris", RIS).rows
+    assert read("a.ris", "TY  - JOUR\nAB  - Odds, 95%\nCI - 1 to 2\nER  -").rows[0]["abstract"].endswith("CI - 1 to 2")
+
+
+def test_endnotes_untagged_lines_are_further_keywords(read):
+    assert read("a.ris", "TY  - JOUR\nKW  - gout\nrenal failure\nER  -").rows[0]["keywords"] == "gout; renal failure"
+
+
+@pytest.mark.parametrize(
+    ("tags", "pmid"),
+    [
+        (["DB  - Scopus", "C2  - 77"], "77"),
+        (["DB  - Medline", "UR  - https://www.embase.com/x", "C5  - 77"], "77"),
+        (["DB  - Ovid MEDLINE(R)", "ID  - 77"], "77"),
+        (["UR  - https://pubmed.ncbi.nlm.nih.gov/77/"], "77"),
+        (["N1  - PMID: 77"], "77"),
+        (["DB  - Embase", "DB  - Medline", "AN  - 77"], ""),
+        (["DB  - Medline", "ID  - 77"], ""),
+        (["DB  - CINAHL", "AN  - 77", "C2  - 77"], ""),
+    ],
+)
+def test_a_number_is_a_pmid_only_where_its_database_keeps_one(read, tags, pmid):
+    assert read("a.ris", "\n".join(["TY  - JOUR", *tags, "ER  -"])).rows[0]["pmid"] == pmid
+
+
+@pytest.mark.parametrize("content", ["", "title,abstract\na,b\n"])
+def test_a_file_without_records_is_an_error(read, content):
+    with pytest.raises(InputError, match="has no records"):
+        read("a.ris", content)
