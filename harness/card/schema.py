@@ -11,28 +11,42 @@ from pydantic.json_schema import models_json_schema
 
 from harness.card.model import Card
 from harness.core.settings import Settings
+from harness.measures import MEASURES
 from harness.metrics import METRICS
 from harness.systems import KINDS
+
+_MATRIX = {
+    "type": "object",
+    "additionalProperties": {"type": ["array", "object"]},
+    "description": "Settings to vary, each with its values. There is one system for each combination.",
+}
 
 
 def card_schema() -> dict[str, Any]:
     """It describes a file as written, where `extends` may supply any key and null may remove one."""
     kinds = {name: KINDS.load(name) for name in KINDS.names()}
-    _, found = models_json_schema([(model, "validation") for model in (Card, *kinds.values())])
+    measures = {name: MEASURES.load(name) for name in MEASURES.names()}
+    _, found = models_json_schema([(model, "validation") for model in (Card, *kinds.values(), *measures.values())])
     definitions = found["$defs"]
     for model in _subclasses(Settings):
         _describe(model, definitions.get(model.__name__, {}).get("properties", {}))
     card = definitions.pop("Card")
+    del definitions["Cell"], definitions["Measure"]
     for definition in definitions.values():
         definition.pop("required", None)
 
     extends = {"type": "string", "description": "Another system of this card, whose settings this one starts from."}
     alternatives = []
     for model in kinds.values():
-        definitions[model.__name__]["properties"]["extends"] = extends
+        definitions[model.__name__]["properties"] |= {"extends": extends, "matrix": _MATRIX}
+        del definitions[model.__name__]["properties"]["cell"]
         alternatives.append({"$ref": f"#/$defs/{model.__name__}"})
     properties = card["properties"]
     properties["systems"]["additionalProperties"] = {"anyOf": alternatives}
+    properties["measures"]["additionalProperties"] = False
+    properties["measures"]["properties"] = {
+        name: _or_null({"$ref": f"#/$defs/{model.__name__}"}) for name, model in measures.items()
+    }
     properties["metrics"]["items"] = {"type": "string", "examples": [*METRICS.names(), "wss@95"]}
     properties["extends"] = {"type": "string", "description": "A card to start from: a path, or a bundled name."}
     del card["required"]

@@ -15,7 +15,7 @@ KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "replies": (("reply",), ()),
     "predictions": (("prediction",), ()),
     "fitted": ((), ("fitted",)),
-    "downloads": ((), ("downloads", "hub")),
+    "downloads": ((), ("downloads", "hub", "articles")),
 }
 FREE_TO_REMAKE = ("predictions", "fitted", "downloads")
 _UNFIT = "(json_extract(value, '$.choices[0].finish_reason') = 'too_long' OR json_extract(value, '$.prompt_cut'))"

@@ -25,7 +25,7 @@ class Splits(Settings):
     validation: Sources | None = None
     """Default: carved from the training split, for the systems that need it."""
     test: Sources
-    other_tests: dict[Annotated[str, AfterValidator(_names_a_folder)], Sources] = {}
+    other_tests: dict[Annotated[str, AfterValidator(_names_a_folder)], Sources] | None = None
     """Further test sets by name, such as a later year. The same fitted systems are scored on each by itself."""
 
 
@@ -160,7 +160,7 @@ class DatasetSettings(Settings):
 
     @property
     def other_tests(self) -> dict[str, Sources]:
-        return self.splits.other_tests if self.splits else {}
+        return (self.splits and self.splits.other_tests) or {}
 
     def sources(self) -> Iterator[tuple[Split, Sources]]:
         """The given splits. A `source` counts as the test split's files."""

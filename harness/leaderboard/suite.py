@@ -58,12 +58,12 @@ class Leg:
 def legs(suite: Suite, wanted: Sequence[str]) -> list[Leg]:
     """By default a suite runs the LLM systems of cards that have entries, and all systems of those that have none."""
     found = []
-    if unknown := [name for name in wanted if not any(name in card.systems for card in suite.cards)]:
+    if unknown := [name for name in wanted if not any(_named(card, [name]) for card in suite.cards)]:
         raise InputError(f"--system: no card of {suite.name} has a system '{unknown[0]}'.")
     for card in suite.cards:
         track, notes = _entries_for(card)
         llms = [name for name, system in card.systems.items() if isinstance(system, Asking) and not system.optional]
-        asked = [name for name in wanted if name in card.systems] if wanted else llms if track else select(card, ())[0]
+        asked = _named(card, wanted) if wanted else llms if track else select(card, ())[0]
         if not wanted and any(card.systems[name].not_ready for name in asked):
             raise InputError(
                 f"{suite.name} places a model beside the stored entries. Give one with --model NAME/model."
@@ -73,6 +73,10 @@ def legs(suite: Suite, wanted: Sequence[str]) -> list[Leg]:
     if not found:
         raise InputError(f"No card of {suite.name} has an LLM system. Name the systems to run with --system.")
     return found
+
+
+def _named(card: Card, wanted: Sequence[str]) -> list[str]:
+    return [name for name, one in card.systems.items() if name in wanted or (one.cell and one.cell.of in wanted)]
 
 
 def _entries_for(card: Card) -> tuple[CheckedTrack | None, list[str]]:

@@ -53,7 +53,9 @@ def _data(result: Result, key: Key) -> Iterator[str]:
     else:
         yield f"The label, {dataset['label']}, had {len(result.classes)} classes."
     yield f"Each document was its {' and '.join(dataset['text'])}."
-    yield _files(dataset.get("splits") or {"": dataset.get("source", [])})
+    splits = dict(dataset.get("splits") or {"": dataset.get("source", [])})
+    others = splits.pop("other_tests", {})
+    yield _files(splits | others)
     if dataset.get("where"):
         yield f"Rows were filtered by {', '.join(dataset['where'])}."
     if folds := dataset.get("folds"):
