@@ -17,6 +17,7 @@ from harness.data.settings import DatasetSettings
 from harness.models.device import Precision, pick_device
 from harness.stats.forest import fit_forest, forest_probabilities
 from harness.systems.base import Artefact, System, Upstream
+from harness.systems.budget import Window
 from harness.systems.context import Context
 from harness.systems.model_name import HubModel
 
@@ -39,6 +40,10 @@ class Entailment(System):
     @property
     def trains(self) -> bool:
         return True
+
+    @property
+    def window(self) -> Window:
+        return Window(self.model, self.max_tokens, tuple(self.statements))
 
     def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
         yield from super().problems(dataset)
