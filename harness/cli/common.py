@@ -1,5 +1,6 @@
 """Exit statuses, options and printing that several commands share."""
 
+import re
 import sys
 from enum import IntEnum
 from pathlib import Path
@@ -47,7 +48,20 @@ Device = Annotated[
 Approve = Annotated[
     list[str] | None, typer.Option("--approve", metavar="HOST", help="Let this host get a restricted card's text.")
 ]
+Ray = Annotated[
+    str | None,
+    typer.Option("--ray", metavar="[ADDRESS]", help="Train and predict on a Ray cluster. Default: start a local one."),
+]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
+
+
+def with_ray_address(arguments: list[str]) -> list[str]:
+    """Typer's options always take a value or never do, so a --ray that no address follows is given one here."""
+    address = re.compile(r"local|auto|\w+://.*|[^/]*:\d+|[\d.]+")
+    return [
+        "--ray=local" if argument == "--ray" and not address.fullmatch(following) else argument
+        for argument, following in zip(arguments, [*arguments[1:], ""], strict=False)
+    ]
 
 
 def run_options(**given: Any) -> "Options":

@@ -48,6 +48,7 @@ def run(
     attempts: common.Attempts = None,
     timeout: common.Timeout = None,
     device: common.Device = None,
+    ray: common.Ray = None,
     approve: common.Approve = None,
     allow_path: AllowPaths = None,
     quiet: common.Quiet = False,
@@ -61,7 +62,7 @@ def run(
     from harness.models.ledger import dollars
 
     sending = {"concurrency": concurrency, "attempts": attempts, "timeout": timeout, "approve": approve}
-    options = run_options(**sending, budget=budget, batch=batch, offline=offline, device=device, quiet=quiet)
+    options = run_options(**sending, budget=budget, batch=batch, offline=offline, device=device, ray=ray, quiet=quiet)
     loaded = load_any(card, overrides or [], model=model, allow_paths=allow_path or [])
     if dry_run:
         expected = _estimate(loaded, split_commas(system), limit, options)

@@ -4,5 +4,5 @@ import os
 
 
 def switch_off_telemetry() -> None:
-    os.environ.update(DO_NOT_TRACK="1")
+    os.environ.update(DO_NOT_TRACK="1", RAY_USAGE_STATS_ENABLED="0")
     os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0", DISABLE_SAFETENSORS_CONVERSION="1")

@@ -85,7 +85,9 @@ class Execution:
         for job in jobs:
             self._check_items(job)
         splits: set[str] = {job.split for job in jobs if isinstance(job, Predict)}
-        return self.card.systems[name].preflight(self.data, splits, context)
+        system = self.card.systems[name]
+        distilling = {"distil": system.distil.version} if system.distil else {}
+        return system.preflight(self.data, splits, context) | distilling
 
     def run(self) -> None:
         for job in self.plan.jobs:
@@ -103,6 +105,7 @@ class Execution:
         @functools.cache
         def answer(job: Predict) -> list[Output]:
             upstream = {other.system: self._shown(job, answer(other)) for other in job.upstream}
+            self.contexts[job.system].applying = True
             with self._placing(job.system):
                 outputs = self._answer(job, [self._read_by(job.system, item) for item in items], upstream)
             self.contexts[job.system].counted.clear()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from harness.core.errors import require
 from harness.models.device import check_device_name
 from harness.models.policy import Policy
 
@@ -13,6 +14,8 @@ class Options(Policy):
 
     device: str = "auto"
     """auto, cpu, mps or cuda."""
+    ray: str | bool | None = None
+    """The address of a Ray cluster to train and predict on; True or "local" starts one on this machine."""
     quiet: bool = False
     confirm: Callable[[str], bool] | None = None
     """Asks the user a yes-or-no question. Without it, the answer is no."""
@@ -20,3 +23,5 @@ class Options(Policy):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_device_name(self.device)
+        if self.ray:
+            require("ray", "ray")

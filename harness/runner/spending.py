@@ -25,7 +25,7 @@ class CostedExecution(Execution):
         self, card: Card, data: Dataset, plan: Plan, cache: Cache, chat: Chat, progress: Progress, options: Options
     ) -> None:
         super().__init__(card, data, plan, cache, chat, progress)
-        self._options = options
+        self._options, self._smaller = options, "--limit"
 
     def forecast(self, new: Iterable[Sequence[Item]] = ()) -> Forecast:
         """`new` are batches of further items that the systems will be applied to."""
@@ -38,7 +38,7 @@ class CostedExecution(Execution):
         super().run()
 
     def fit_only(self, new: Iterable[Sequence[Item]] = ()) -> None:
-        self.plan = self.plan.for_fitting()
+        self.plan, self._smaller = self.plan.for_fitting(), "file"
         self.run(new)
 
     def apply(self, name: str, items: Sequence[Item]) -> list[Output]:
@@ -66,7 +66,7 @@ class CostedExecution(Execution):
         for line in (expected.summary, *expected.notices):
             self._progress.note(line)
         if options.budget is None:
-            ledger.accept(expected.known_cost, options.confirm, "--limit")
+            ledger.accept(expected.known_cost, options.confirm, self._smaller)
         elif expected.known_cost > ledger.left(options.budget):
             self._progress.note(f"The budget of {dollars(options.budget)} may run out first.")
 

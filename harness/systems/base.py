@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, ValidationInfo
+from pydantic import AfterValidator, ValidationInfo, model_validator
 
 from harness.core.cache import Cache
 from harness.core.errors import Problem, suggest
@@ -16,10 +16,13 @@ from harness.data.dataset import Dataset
 from harness.data.rows import join_text
 from harness.data.settings import DatasetSettings
 from harness.data.sources import Sources
+from harness.systems.budget import Window
 from harness.systems.context import Context
 from harness.systems.distil import Distil
 from harness.systems.sections import Sections
+from harness.systems.sweep import Sweep, with_first_values
 from harness.systems.threshold import ThresholdSetting
+from harness.systems.training_set import TrainOn
 
 Upstream = Mapping[str, Mapping[str, Sequence[Output]]]
 """Other systems' outputs, by system and item id, in order of repeat."""
@@ -58,6 +61,8 @@ class System(Settings, ABC):
     GIVES: ClassVar[Shape] = "label"
     ABOVE: ClassVar[bool] = False
     """An item is positive strictly above the threshold, rather than from it up."""
+    TRAVELS: ClassVar[bool] = False
+    """It may fit and predict on a Ray worker, where its context has no `chat` and an empty `memo`."""
     AFTERWARDS: ClassVar[set[str]] = {"optional", "description", "threshold", "combine", "too_long", "cell"}
     """Settings that change nothing that `fit` or `predict` stores."""
 
@@ -77,6 +82,20 @@ class System(Settings, ABC):
     """The score from which an item is positive: a number, or a rule to fit on validation. Default: its own label."""
     combine: Literal["mean", "vote"] = "mean"
     """With repeats: average each metric over them, or take the majority answer."""
+    train_on: TrainOn | None = None
+    """Learn from only some of the training items. Validation and test items are never left out."""
+    sweep: Sweep | None = None
+    """Try several values of its settings, and keep those that score best on the validation items."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_from_the_first_trial(cls, written: Any) -> Any:
+        return with_first_values(written)
+
+    @property
+    def candidates(self) -> list[Self]:
+        """What it may turn out to be: itself, or the trials of its sweep that are known beforehand."""
+        return [self.sweep.applied(self, trial) for trial in self.sweep.known_trials()] if self.sweep else [self]
 
     @property
     def upstream(self) -> list[str]:
@@ -86,7 +105,8 @@ class System(Settings, ABC):
     @property
     def linking_columns(self) -> list[str]:
         """Items that share a long text in one of these columns stay on one side of a split."""
-        return []
+        swept = self.candidates if self.sweep and "input" in self.sweep.over else []
+        return list(dict.fromkeys(column for system in swept for column in system.input or []))
 
     @property
     def trains(self) -> bool:
@@ -111,11 +131,16 @@ class System(Settings, ABC):
         """Why it is skipped, if the card leaves something for the user to give."""
         return None
 
+    @property
+    def window(self) -> Window | None:
+        """The encoder that reads the text, if one does. `distil` then counts that encoder's tokens."""
+        return None
+
     def text_of(self, item: Item, columns: Sequence[str], cache: Cache | None = None) -> str:
         """What it reads of an item, given the dataset's text columns."""
         text = join_text(item.fields, self.input or columns)
         text = self.sections.cut(text) if self.sections else text
-        return self.distil.apply(text, cache) if self.distil else text
+        return self.distil.apply(text, cache, self.window) if self.distil else text
 
     def sources(self) -> Iterator[tuple[Split, Sources]]:
         """Files of its own, for `data fetch`."""
@@ -138,6 +163,11 @@ class System(Settings, ABC):
             yield Problem(f"a threshold is never fitted on test items. {remedy}", key=("threshold",))
         if self.threshold and not dataset.positive:
             yield Problem("a threshold needs a binary task. Set dataset.positive, or remove it.", key=("threshold",))
+        if self.train_on and not self.trains and not self.sweep:
+            yield Problem("this system learns nothing from training items. Remove it.", key=("train_on",))
+        if self.train_on and self.train_on.balanced and not dataset.positive:
+            message = "balancing needs a binary task. Set dataset.positive, or remove it."
+            yield Problem(message, key=("train_on", "balanced"))
         for column in filter(dataset.is_label, self.input or []):
             yield Problem(f"'{column}' is the label, so systems cannot read it. Remove it.", key=("input",))
 

@@ -52,6 +52,8 @@ class Context:
     counted: set[str] = field(default_factory=set)
     rehearsal: bool = False
     """Nothing slow may be done: `remembered` raises NotCachedError instead."""
+    applying: bool = False
+    """The items are new ones that pass through once, so what is cheap to compute is not worth caching."""
 
     async def ask(self, request: Request) -> Reply:
         """`chat`, with the reply counted once in the system's usage."""
