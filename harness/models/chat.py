@@ -29,6 +29,7 @@ class Chat:
     def __init__(self, cache: Cache, progress: Progress, policy: Policy | None = None, restricted: bool = False):
         self._cache, self._progress, self._policy, self._restricted = cache, progress, policy or Policy(), restricted
         self.offline = self._policy.offline or is_offline()
+        self.batching = self._policy.batch
         self._transports: dict[str, Transport] = {}
         self._retries: dict[str, Retries] = {}
         self._in_flight: dict[str, asyncio.Task[Json]] = {}
@@ -71,7 +72,8 @@ class Chat:
     def key(self, request: Request) -> str:
         settings = [sorted(request.settings.items()), sorted(request.defaults.items())]
         identity = self.transport(request.model).identity
-        return digest("chat", identity, request.messages, request.schema, settings, request.repeat)
+        tools = [request.tools] if request.tools else []  # Other requests keep the keys that they had before tools.
+        return digest("chat", identity, request.messages, request.schema, settings, request.repeat, *tools)
 
     async def chat(self, request: Request) -> Reply:
         """The model's reply, from the cache if it is there. Raises TransportError if none can be had."""

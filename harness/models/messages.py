@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 if TYPE_CHECKING:
     from harness.models.prices import Price
 
-Message = dict[str, str]
+Message = dict[str, Any]
 Json = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """All of it but `fixed` is in the cache key, beside the transport's identity."""
+    """All of it but `fixed` and `expected` is in the cache key, beside the transport's identity."""
 
     model: str
     """NAME/model."""
@@ -27,6 +27,10 @@ class Request:
     repeat: int = 0
     fixed: int = 0
     """How many characters, from the start of the first message, are the same for every item."""
+    tools: list[Json] | None = None
+    """Functions that the model may call. If it turns out to have no tool calls, the reply's `finish` is "no_tools"."""
+    expected: tuple[int, int] | None = None
+    """The tokens likely to be read and written, from an asker that knows better than the rule for prose."""
 
 
 class Token(NamedTuple):
@@ -63,6 +67,12 @@ class Reply:
     def finish(self) -> str:
         """Why the reply ended, as the server said; or "too_long" for a prompt that did not fit."""
         return str(self.choice.get("finish_reason"))
+
+    @property
+    def tool_calls(self) -> list[Json]:
+        """As the server wrote them, since some want them back with fields of their own."""
+        calls = self.choice["message"].get("tool_calls")
+        return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
 
     @property
     def tokens(self) -> list[Token]:

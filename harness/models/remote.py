@@ -14,7 +14,7 @@ from harness.models.providers import Endpoint, variable
 from harness.models.purse import Hold, OutOfMoneyError, Purse
 from harness.models.retries import Retries
 from harness.models.sizes import likely_read, was_cut
-from harness.models.wire import named_in, optional_parts, outcome_of, request_body, stored_form
+from harness.models.wire import named_in, optional_parts, outcome_of, refusal_of_tools, request_body, stored_form
 
 _GIVE_UP_AFTER = 16  # Requests in a row that fail for good, before the rest are not tried.
 MOST_ROOM = 131_072
@@ -116,10 +116,11 @@ class RemoteTransport:
         except FaultError as fault:
             if (outcome := outcome_of(fault)) is None:
                 named = named_in(fault.said, optional_parts(request) - omitted)
-                if fault.kind != "rejected" or not named:
+                if fault.kind == "rejected" and named:
+                    self._lane(request).refused |= named
+                    return None
+                if (outcome := refusal_of_tools(fault, request)) is None:
                     raise
-                self._lane(request).refused |= named
-                return None
             body = outcome
         notes = {"omitted": sorted(omitted), "prompt_cut": was_cut(request, Reply("", body).usage[0])}
         return body | {"asked": f"{self.endpoint.name}/{self.model}"} | {k: v for k, v in notes.items() if v}

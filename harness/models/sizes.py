@@ -12,12 +12,19 @@ _FRAMING = 16  # Tokens around each message.
 
 
 def _bytes(request: Request) -> int:
-    text = sum(len(message["content"].encode(errors="replace")) for message in request.messages)
-    return text + (len(json.dumps(request.schema)) if request.schema else 0)
+    text = sum(len((message["content"] or "").encode(errors="replace")) for message in request.messages)
+    parts = [request.schema, request.tools, *(message.get("tool_calls") for message in request.messages)]
+    return text + sum(len(json.dumps(part)) for part in parts if part)
 
 
 def likely_read(request: Request) -> int:
-    return _bytes(request) // 4 + _FRAMING
+    return request.expected[0] if request.expected else _bytes(request) // 4 + _FRAMING
+
+
+def tokens_in_figures(value: Any) -> int:
+    """For JSON that is mostly numbers, which take far more tokens than prose of their length."""
+    text = json.dumps(value, ensure_ascii=False)
+    return len(text) // 4 + 2 * sum(map(text.count, "0123456789")) // 3
 
 
 def most_read(request: Request) -> int:
@@ -27,7 +34,8 @@ def most_read(request: Request) -> int:
 
 def likely_written(request: Request) -> int:
     effort = request.settings.get("reasoning_effort", "low" if _THINKS_UNASKED.search(request.model) else "none")
-    written = _THINKING.get(effort, 0) + (_reply_size(request.schema) if request.schema else 300)
+    usual = _reply_size(request.schema) if request.schema else 300
+    written = _THINKING.get(effort, 0) + (request.expected[1] if request.expected else usual)
     return int(min(written, request.settings.get("max_tokens", written)))
 
 
@@ -39,6 +47,6 @@ def _reply_size(schema: Any) -> int:
 
 def was_cut(request: Request, read: int) -> bool:
     """Whether a server that counted `read` tokens cannot have read all of the prompt. A word is at least one token."""
-    sent = " ".join(message["content"] for message in request.messages)
+    sent = " ".join(message["content"] or "" for message in request.messages)
     least = (read + 100) / 0.9
     return read > 0 and len(sent) > 2 * least and len(sent.split()) > least

@@ -14,6 +14,7 @@ _SPELLINGS = {
     "schema": r"response_format|json_schema|structured output",
     "max_tokens": r"max_(completion_|output_)?tokens",
     "reasoning_effort": r"reasoning.effort|support thinking",
+    "tools": r"\btools?\b|tool.(choice|call)|function.call",
 }
 _TOO_LONG = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long|input token count"
@@ -34,7 +35,7 @@ def named_in(said: str, names: Collection[str]) -> set[str]:
     """Those of the settings that an error is about."""
     said = re.split(r"""\\?["'](?:input|messages)\\?["']\s*:""", said)[0]  # Some servers go on to quote the request.
     if "requested parameters" in said:  # OpenRouter does not say which, so they go one by one.
-        return set([name for name in ("logprobs", "temperature", "schema") if name in names][:1])
+        return set([name for name in ("logprobs", "temperature", "schema", "tools") if name in names][:1])
     return {name for name in names if re.search(_SPELLINGS.get(name, re.escape(name)), said, re.I)}
 
 
@@ -46,6 +47,8 @@ def request_body(provider: Provider, model: str, request: Request, omitted: Coll
         body[provider.length_setting] = body.pop("max_tokens")
     if body.get("logprobs"):
         body["top_logprobs"] = provider.alternatives
+    if request.tools:
+        body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
     if request.schema and "schema" not in omitted:
         described = {"name": "reply", "strict": True, "schema": request.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": described}
@@ -60,7 +63,7 @@ def _with_breakpoint(request: Request) -> list[Any]:
     messages: list[Any] = list(request.messages)
     left = request.fixed
     for at, message in enumerate(request.messages):
-        text = message["content"]
+        text = message["content"] or ""
         if 0 < left <= len(text):
             fixed = {"type": "text", "text": text[:left], "prompt_cache_breakpoint": {"mode": "explicit"}}
             messages[at] = message | {"content": [fixed, *[{"type": "text", "text": text[left:]}] * (left < len(text))]}
@@ -79,6 +82,13 @@ def outcome_of(fault: FaultError) -> Json | None:
         fits = {"fits": min(sizes) / max(sizes)} if len(set(sizes)) > 1 else {}
         return completion(None, "too_long") | {"rejected": True} | fits
     return completion(None, "content_filter") | {"rejected": True} if _FILTERED.search(fault.said) else None
+
+
+def refusal_of_tools(fault: FaultError, request: Request) -> Json | None:
+    """A completion that says that the model has no tool calls. It is stored, so that a rerun takes the same course."""
+    first = request.tools and not any(message["role"] == "tool" for message in request.messages)
+    refused = first and fault.kind == "rejected" and named_in(fault.said, ["tools"])
+    return completion(None, "no_tools") | {"rejected": True} if refused else None
 
 
 def stored_form(host: str, text: str) -> Json:

@@ -22,8 +22,18 @@ def completion(content, finish="stop", logprobs=None, model="mock-1", **message)
     return {"model": model, "choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 5}}
 
 
+def tool_calls(name, *arguments):
+    """A response body with one call of the function for each of the arguments: a JSON value, or text as it is."""
+    written = [one if isinstance(one, str) else json.dumps(one) for one in arguments]
+    calls = [
+        {"id": f"call-{at}", "type": "function", "function": {"name": name, "arguments": one}}
+        for at, one in enumerate(written)
+    ]
+    return completion(None, "tool_calls", tool_calls=calls)
+
+
 def prompt_of(body):
-    return "\n".join(message["content"] for message in body["messages"])
+    return "\n".join(message["content"] or "" for message in body["messages"])
 
 
 def oracle(body):
