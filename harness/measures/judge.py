@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from harness.core.errors import Problem
 from harness.data.settings import DatasetSettings
-from harness.measures.judging import Judging, fault_in, fenced, own_answer, rating_in
+from harness.measures.judging import Judging, fenced, own_answer, rating_in, unrated
 from harness.measures.pairs import Pair, PairMeasure, Verdict
 from harness.models.messages import Reply, TransportError
 from harness.systems.base import System
@@ -43,7 +43,7 @@ class Judge(Judging, PairMeasure):
 
 
 def _verdict(reply: Reply, judged: Sequence[str]) -> Verdict:
-    if unusable := fault_in(reply):
+    if unusable := unrated(reply):
         return Verdict(None, *unusable, call=reply.key)
     if reply.options:  # The mean of a local model's ratings tells apart pairs that its likeliest one does not.
         return Verdict(min(1.0, sum(value * chance for value, chance in reply.options)), call=reply.key)

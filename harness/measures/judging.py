@@ -2,28 +2,25 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar
 
-from pydantic import Field, PlainValidator
+from pydantic import Field
 
 from harness.core.errors import Problem, suggest
 from harness.core.files import digest
 from harness.core.items import Status
-from harness.core.progress import printable
 from harness.data.settings import DatasetSettings
 from harness.measures.base import Measure
 from harness.models.chat import LOCAL
 from harness.models.messages import Json, Reply, Request
+from harness.systems.asking import ChatModel, Effort, address_of, closed_object, fault_in
 from harness.systems.base import System
 from harness.systems.context import Context
-from harness.systems.llm import _find_chat_model
-from harness.systems.model_name import ModelName, as_written
 from harness.systems.prompt import Prompt, PromptFile, bundled_prompt
 from harness.systems.replies import UnreadableError, read_object
 
-ChatModel = Annotated[ModelName, PlainValidator(_find_chat_model, json_schema_input_type=str), as_written]
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 _QUOTABLE = re.compile(r"\{[^{}]*\}|</\w+>[^{<]*$")  # What could be read as a reply: an object, or a tag and a number.
+_LEAST_WINDOW = 250  # Tokens. A server that says it read fewer has miscounted, or counts only what it had not cached.
 _NOT_SIGNIFICANT = re.compile(r"[\s\\]+")
 
 
@@ -71,7 +68,7 @@ class Judging(Measure):
     @property
     def address(self) -> str:
         assert self.model
-        return f"{LOCAL}/{self.model.folder}" if self.model.folder else self.model.written
+        return address_of(self.model)
 
     def number_among(self, values: Sequence[float], kind: str) -> Json:
         """A rating's schema. Only a local model gets the list, since some servers allow nothing but text in one."""
@@ -79,7 +76,7 @@ class Judging(Measure):
 
     def request(self, shown: Mapping[str, str], ratings: Json) -> Request:
         messages = self.template.render({"fields": shown})
-        schema = {"type": "object", "properties": ratings, "required": list(ratings), "additionalProperties": False}
+        schema = closed_object(ratings)
         settings = self.model_dump(include={"temperature", "reasoning_effort", "max_tokens"}, exclude_none=True)
         fixed = len(messages[0]["content"]) if messages[0] == self._blank(shown) else 0
         defaults = {"temperature": 0.0} if self.temperature is None else {}
@@ -119,10 +116,7 @@ def rating_in(value: Any, least: float, most: float) -> float:
     raise UnreadableError(f"the rating is not a number from {least} to {most}")
 
 
-def fault_in(reply: Reply) -> tuple[Status, str] | None:
-    """Why a reply holds no rating, if that shows before it is read. A judge that saw part of its prompt gives none."""
-    if reply.refusal:
-        return "refused", printable(str(reply.refusal))[:200]
-    if reply.finish == "too_long" or reply.prompt_cut:
-        return "too-long", "the prompt does not fit in the model's context"
-    return ("cut-off", "the reply reached its length limit") if reply.finish == "length" else None
+def unrated(reply: Reply) -> tuple[Status, str] | None:
+    """Why a reply holds no rating, if that shows before it is read."""
+    cut = reply.prompt_cut and reply.usage[0] >= _LEAST_WINDOW
+    return fault_in(reply) or (("too-long", "the server read only part of the prompt") if cut else None)

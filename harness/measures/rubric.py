@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from harness.core.files import digest
 from harness.measures.base import Case
-from harness.measures.judging import Judging, fault_in, fenced, own_answer, rating_in
+from harness.measures.judging import Judging, fenced, own_answer, rating_in, unrated
 from harness.models.messages import Reply, TransportError
 from harness.systems.base import System
 from harness.systems.context import Context
@@ -45,7 +45,7 @@ class Rubric(Judging):
 
 def _rating(reply: Reply, quality: str, judged: Sequence[str]) -> int | None:
     with suppress(UnreadableError):
-        answer = {} if fault_in(reply) else own_answer(reply, quality, judged)
+        answer = {} if unrated(reply) else own_answer(reply, quality, judged)
         # A bare number does not say which quality it is for.
         if "{" in reply.text and (rating := rating_in(answer.get(quality), _SCALE[0], _SCALE[-1])).is_integer():
             return int(rating)

@@ -1,6 +1,7 @@
 """An evaluator as a classifier of pairs, so that calibrating it against people's ratings is fitting a threshold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from math import nextafter
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -13,16 +14,17 @@ from pydantic import (
     model_validator,
 )
 
-from harness.core.errors import Problem, suggest
-from harness.core.items import Item, Output
+from harness.core.errors import InputError, Problem, suggest
+from harness.core.items import Item, Labelled, Output
 from harness.core.labels import NEGATIVE, POSITIVE
 from harness.core.settings import Settings, Text
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
 from harness.measures.bertscore import BERTScore
 from harness.measures.judge import Judge
-from harness.measures.judging import ChatModel, Effort
 from harness.measures.pairs import Pair, PairMeasure, Verdict
+from harness.metrics.extraction.pairs import PAIR_SCORES
+from harness.systems.asking import ChatModel, Effort
 from harness.systems.base import Artefact, System, Upstream
 from harness.systems.context import Context
 from harness.systems.model_name import HubModel, ModelName, as_written
@@ -34,11 +36,25 @@ _THEIR_SETTINGS = ("model", "layer", "max_tokens", "prompt", "temperature", "rea
 
 
 class Calibration(Threshold):
-    def fit(self, scores: Sequence[float], positive: Sequence[bool]) -> float:
-        """A number short enough to copy, above which lie the pairs that the rule calls matches."""
-        cut = super().fit(scores, positive)
-        low, high = max((s for s in scores if s < cut), default=0.0), min((s for s in scores if s >= cut), default=2.0)
-        return next((short for digits in range(2, 16) if low <= (short := round(cut, digits)) < high), low)
+    """A threshold that matches lie strictly above."""
+
+    def fit(self, scores: Sequence[float], positive: Sequence[bool], needed: int | None = None) -> float:
+        """A number short enough to copy, in the middle of the gap between the scores that the rule parts."""
+        cut = super().fit(scores, positive, needed)
+        if cut == 0 and self.sensitivity:
+            message = "too many matching pairs score 0, which is above no threshold. Lower `sensitivity`."
+            raise InputError.under("threshold", message=message)
+        low, high = max((s for s in scores if s < cut), default=0.0), min((s for s in scores if s >= cut), default=1.0)
+        return next((short for digits in range(2, 16) if low < (short := round((low + high) / 2, digits)) < high), low)
+
+    def facts(self, threshold: float, outputs: Sequence[Output], validation: Sequence[Labelled]) -> dict[str, Any]:
+        return super().facts(nextafter(threshold, 2), outputs, validation) | {"above": threshold}
+
+    def notices(self, fitted: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+        yield from super().notices(fitted)
+        if len(fitted) == 1:  # Folds have one each, and none of them is the one to copy.
+            above = fitted[0]["above"]
+            yield f"a match scores above {above}. In an extraction card, add @{above} to the metric's name."
 
 
 def _as_rule(value: Any) -> Any:
@@ -50,15 +66,9 @@ class Column(Settings):
 
 
 def _is_evaluator(name: str) -> str:
-    if name not in (known := [*_plain_scores(), *_WITH_A_MODEL]):
+    if name not in (known := [*PAIR_SCORES, *_WITH_A_MODEL]):
         raise ValueError(f"unknown evaluator '{name}'. {suggest(name, known)}")
     return name
-
-
-def _plain_scores() -> Any:
-    from harness.metrics.extraction.pairs import PAIR_SCORES
-
-    return PAIR_SCORES
 
 
 def _find_model(written: Any, info: ValidationInfo) -> ModelName:
@@ -147,7 +157,7 @@ class Similarity(System):
         if measure := self._measure:
             verdicts = measure.verdicts(groups, context)
         else:
-            score = _plain_scores()[self.evaluator]
+            score = PAIR_SCORES[self.evaluator]
             verdicts = [[Verdict(score(pair.reference, pair.candidate)) for pair in group] for group in groups]
             context.progress.advance(len(batch))
         outputs = []

@@ -35,8 +35,9 @@ class Matcher:
     def f1(self, pairs: Sequence[Sequence[str]]) -> Iterator[tuple[float, bool]]:
         """For each reference and candidate, the score and whether either was cut."""
         texts = dict.fromkeys(text for pair in pairs for text in pair)
-        self._embedded |= {text: self._embedded.pop(text) for text in texts if text in self._embedded}
-        self._forget(but=len(texts))
+        known = {text: self._embedded.pop(text) for text in texts if text in self._embedded}
+        self._forget()
+        self._embedded |= known
         self._embed([text for text in texts if text not in self._embedded])
         for reference, candidate in pairs:
             sides = self._embedded[reference], self._embedded[candidate]
@@ -45,9 +46,10 @@ class Matcher:
             empty = not all(side.weights.any() for side in sides)
             yield 0.0 if unknown or empty else _match(sides), any(side.cut for side in sides)
 
-    def _forget(self, but: int) -> None:
+    def _forget(self) -> None:
+        """Those that were used longest ago go first."""
         size = sum(one.vectors.numel() for one in self._embedded.values())
-        while size > _KEPT and len(self._embedded) > but:
+        while size > _KEPT:
             size -= self._embedded.pop(next(iter(self._embedded))).vectors.numel()
 
     def _tokens(self, text: str, limit: int) -> list[int]:

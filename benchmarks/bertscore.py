@@ -1,0 +1,66 @@
+"""BERTScore over a matrix, beside `bert_score.score` for each system: python -m benchmarks.bertscore [SYSTEMS]
+
+The references and extractions are those of the judge-agreement card. Each system adds a number of its own, so that no
+extraction is shared: real systems often agree, which favours the harness more.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from contextlib import closing
+
+import bert_score
+import torch
+
+import harness
+from benchmarks.mock_api import print_table
+from harness.core.cache import Cache
+from harness.core.progress import Progress
+from harness.measures.bertscore import BERTScore
+from harness.measures.pairs import Pair
+from harness.models.chat import Chat
+from harness.systems.context import Context
+
+PAIRS = 100
+
+
+def matrix(data, systems):
+    """Each system's pairs."""
+    rows = [example.item.fields for example in data.sample(data.test, PAIRS)]
+
+    return [[Pair(row["reference"], f"{row['candidate']} ({at})") for row in rows] for at in range(systems)]
+
+
+def main(systems=16):
+    torch.set_num_threads(1)
+    data, measure, quiet = harness.load("judge-agreement").data(), BERTScore(), Progress(quiet=True)
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["HARNESS_HOME"] = home
+        with closing(Cache()) as cache, closing(Chat(cache, quiet)) as chat:
+            context = Context("bertscore", data.task, None, {}, {}, cache, chat, quiet)
+            folder = measure.model.weights(cache).folder
+
+            def ours(pairs):
+                return [verdict.score for verdict in measure.compare(pairs, context)]
+
+            def peer(pairs):
+                sides = [pair.candidate for pair in pairs], [pair.reference for pair in pairs]
+                return bert_score.score(*sides, model_type=str(folder), num_layers=6, device="cpu")[2].tolist()
+
+            peer([Pair("warm", "up")])
+            seconds, gap = {ours: 0.0, peer: 0.0}, 0.0
+            for pairs in matrix(data, int(systems)):
+                scores = []
+                for score in seconds:  # In turn, so that both meet the same load.
+                    started = time.process_time()
+                    scores.append(score(pairs))
+                    seconds[score] += time.process_time() - started
+                gap = max(gap, *(abs(a - b) for a, b in zip(*scores, strict=True)))
+    assert gap < 1e-5, gap
+    times = [f"{seconds[ours]:.1f} s", f"{seconds[peer]:.1f} s", f"{seconds[peer] / seconds[ours]:.1f}×", f"{gap:.0e}"]
+    print_table(["CPU time", "harness", "bert-score", "ratio", "largest difference"], [f"{systems} × {PAIRS}", *times])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
