@@ -1,4 +1,4 @@
-"""Evaluate models that read clinical text: `load` a card, `run` it, `compare` two systems."""
+"""Evaluate models that read clinical text: `load` a card, `run` it, `compare` two systems, `predict` with one."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -10,10 +10,18 @@ if TYPE_CHECKING:
     from harness.api import run
     from harness.card.load import load
     from harness.runner.compare import compare
+    from harness.screen.export import export
+    from harness.screen.predict import predict
 
-__all__ = ["InputError", "__version__", "compare", "load", "run"]
+__all__ = ["InputError", "__version__", "compare", "export", "load", "predict", "run"]
 
-_LAZY = {"load": "harness.card.load", "run": "harness.api", "compare": "harness.runner.compare"}
+_LAZY = {
+    "load": "harness.card.load",
+    "run": "harness.api",
+    "compare": "harness.runner.compare",
+    "predict": "harness.screen.predict",
+    "export": "harness.screen.export",
+}
 
 
 def __getattr__(name: str) -> Any:

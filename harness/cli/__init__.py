@@ -6,7 +6,21 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import audit, cache, cards, check, compare, data, init, leaderboard, report, run, validate
+from harness.cli import (
+    audit,
+    cache,
+    cards,
+    check,
+    compare,
+    data,
+    export,
+    init,
+    leaderboard,
+    predict,
+    report,
+    run,
+    validate,
+)
 from harness.cli.common import Exit
 from harness.core.errors import InputError, UnavailableError
 from harness.core.version import __version__
@@ -16,6 +30,8 @@ app.command()(run.run)
 app.command()(compare.compare)
 app.command()(check.check)
 app.command()(report.report)
+app.command()(predict.predict)
+app.command()(export.export)
 app.command()(init.init)
 app.command()(validate.validate)
 app.command("list")(cards.list_cards)

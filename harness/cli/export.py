@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import harness
+from harness.cli import common
+from harness.cli.common import AllowPaths, AsJson, CardName, Overrides, run_options, show
+
+
+def export(
+    card: CardName,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    system: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The encoder. Default: the card's only fine-tuned one.")
+    ] = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+    offline: common.Offline = False,
+    device: common.Device = None,
+    allow_path: AllowPaths = None,
+    quiet: common.Quiet = False,
+) -> None:
+    """Save a fine-tuned encoder as a Hugging Face folder, with its threshold and a model card."""
+    loaded = harness.load(card, overrides or [], allow_paths=allow_path or [])
+    options = run_options(offline=offline, device=device, quiet=quiet)
+    exported = harness.export(loaded, out=out, system=system, options=options)
+    if as_json:
+        print(exported.model_dump_json(indent=1))
+    else:
+        said = [exported.recall.statement] if exported.recall else []
+        show(*said, *(f"- {warning}" for warning in exported.warnings), f"Written to {out}")

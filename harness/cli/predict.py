@@ -1,0 +1,71 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import harness
+from harness.cli import common
+from harness.cli.common import AllowPaths, AsJson, CardName, Exit, Overrides, run_options, show, split_commas
+from harness.core.errors import InputError
+
+
+def predict(
+    card: CardName,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Exports, tables, articles, or folders.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="What to write: .csv, .tsv, .jsonl, .xlsx or .ris.")],
+    system: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="The system to apply. With two, their disagreements go to a person."),
+    ] = None,
+    sort: Annotated[bool, typer.Option("--sort", help="Put the records to read first, by falling score.")] = False,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=THEIRS", help="The files' own name for a column, as in text=title,abstract."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME/MODEL", help="The model for the card's LLM systems.")
+    ] = None,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Estimate the new requests, tokens and cost. Send and train nothing.")
+    ] = False,
+    budget: common.Budget = None,
+    batch: common.Batch = False,
+    offline: common.Offline = False,
+    concurrency: common.Concurrency = None,
+    attempts: common.Attempts = None,
+    timeout: common.Timeout = None,
+    device: common.Device = None,
+    approve: common.Approve = None,
+    allow_path: AllowPaths = None,
+    quiet: common.Quiet = False,
+) -> None:
+    """Apply a system to unlabelled documents, fitting it first if need be. No record is dropped."""
+    from harness.models.ledger import dollars
+    from harness.screen.predict import estimate
+
+    sending = {"concurrency": concurrency, "attempts": attempts, "timeout": timeout, "approve": approve}
+    options = run_options(**sending, budget=budget, batch=batch, offline=offline, device=device, quiet=quiet)
+    loaded = harness.load(card, overrides or [], model=model, allow_paths=allow_path or [])
+    systems, columns = split_commas(system), dict(map(_renaming, column or []))
+    if dry_run:
+        expected = estimate(loaded, files, systems, columns, options)
+        print(expected.model_dump_json(indent=1)) if as_json else show(expected.view())
+        return
+    result = harness.predict(loaded, files, out=out, systems=systems, sort=sort, columns=columns, options=options)
+    if as_json:
+        print(result.model_dump_json(indent=1))
+    else:
+        spent = f"New replies cost about {dollars(result.spent)}. " * bool(result.spent)
+        show(result.view(), f"\n{spent}Written to {result.out}")
+    if not result.complete:
+        typer.echo("Some answers could not be had, so those records are left to a person. Run it again.", err=True)
+        raise typer.Exit(Exit.INCOMPLETE)
+
+
+def _renaming(assignment: str) -> tuple[str, list[str]]:
+    ours, _, theirs = assignment.partition("=")
+    if not (columns := split_commas([theirs])):
+        raise InputError(f"--column {assignment}: write the card's column and then the file's, as in abstract=Summary.")
+    return ours.strip(), columns

@@ -1,0 +1,142 @@
+"""Reads the files into the spool, so that every mistake in them shows before anything is trained or sent."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.core.errors import InputError, some, suggest
+from harness.core.items import Item
+from harness.data.readers import open_records
+from harness.data.table import FILE, READ_ERROR, Records, Row
+from harness.screen.duplicates import marks
+from harness.screen.reading import Reading, is_blank
+from harness.screen.spool import Record, Spool
+from harness.screen.triage import NO_TEXT, UNREADABLE, Verdict, unjudged
+
+KEPT = "input_"
+"""Goes before the name of an input's column that would be taken for one of ours."""
+
+
+@dataclass(frozen=True)
+class _File:
+    name: str
+    own: list[str]
+    kept: list[str]
+    """The output's name for each of its own columns."""
+    places: dict[str, list[int]]
+    """Where its cells hold each column that the systems can read."""
+    abstract: int | None
+    """Where they hold the abstract, if --column joins it to other columns."""
+    folder: bool
+
+    def fields(self, cells: Sequence[str]) -> Row:
+        return {name: "\n\n".join(filter(None, map(cells.__getitem__, at))) for name, at in self.places.items()}
+
+    def cell(self, cells: Sequence[str], column: str) -> str:
+        return cells[self.own.index(column)] if column in self.own else ""
+
+
+class Intake:
+    def __init__(self, spool: Spool, reading: Reading, ours: Collection[str], renames: Mapping[str, Sequence[str]]):
+        """`ours` are the columns that the output adds. `renames` has the file's columns for any of the card's."""
+        self._spool, self._reading, self._ours = spool, reading, {name.casefold() for name in ours}
+        self._renames = {name.casefold(): theirs for name, theirs in renames.items()}
+        for name in renames:
+            if name.casefold() not in map(str.casefold, reading.visible):
+                raise InputError(f"--column: no system reads '{name}'. {suggest(name, reading.visible)}")
+        self._files: list[_File] = []
+        self.longest: dict[str, int] = {}
+        """The inputs' columns, as the output names them, with the length of each one's longest cell."""
+        self.n = 0
+        self.notices: list[str] = []
+
+    def read(self, paths: Sequence[Path]) -> None:
+        for path in paths:
+            records = open_records(path, str(path).encode(errors="replace").decode())  # A name may not be UTF-8.
+            own, places = records.columns, self._places(records)
+            joined = (at for parts in places.values() if len(parts) > 1 for at in parts)
+            abstract = next((at for at in joined if own[at].casefold() == "abstract"), None)
+            file = _File(records.name, own, self._kept(records), places, abstract, path.is_dir())
+            self._files.append(file)
+            before, longest = self.n, [0] * len(file.own)
+            for line, row in records:
+                self.n += 1
+                cells = [row[column] for column in file.own]
+                longest = list(map(max, longest, map(len, cells)))
+                record = Record(self.n, len(self._files) - 1, line, cells)
+                self._spool.add(record, self._marks(record, row, file.fields(cells)))
+            for name, length in zip(file.kept, longest, strict=True):
+                self.longest[name] = max(length, self.longest.get(name, 0))
+            self.notices += records.notices + [f"{file.name} has no records."] * (self.n == before)
+        if not self.n:
+            raise InputError(f"There is nothing to screen: no records are in {some(paths)}. Export them again.")
+        self._spool.find_copies()
+
+    def batches(self) -> Iterator[list[tuple[Record, Item | Verdict]]]:
+        """Each record with its item, or with its verdict if no system is to see it."""
+        return ([(record, self._item(record)) for record in batch] for batch in self._spool.batches())
+
+    def items(self) -> Iterator[list[Item]]:
+        return ([item for _, item in batch if isinstance(item, Item)] for batch in self.batches())
+
+    def lacking(self, record: Record, fields: Mapping[str, str]) -> str:
+        """The column that should hold most of the record's text and is blank."""
+        at = self._files[record.file].abstract
+        return self._reading.lacking(fields) or "abstract" * (at is not None and is_blank(record.cells[at]))
+
+    def cells(self, record: Record) -> Row:
+        return dict(zip(self._files[record.file].kept, record.cells, strict=True))
+
+    def place(self, record: Record) -> str:
+        file = self._files[record.file]
+        return f"{file.name}{f'/{file.cell(record.cells, FILE)}' * file.folder}:{record.line}"
+
+    def _item(self, record: Record) -> Item | Verdict:
+        file = self._files[record.file]
+        if problem := file.cell(record.cells, READ_ERROR):
+            return unjudged(UNREADABLE, problem)
+        fields = file.fields(record.cells)
+        return unjudged(NO_TEXT) if self._reading.is_empty(fields) else self._reading.item(record.number, fields)
+
+    def _marks(self, record: Record, row: Row, fields: Row) -> Iterator[bytes]:
+        # A card may read titles alone, and a title does not tell articles apart.
+        telling = any(not is_blank(value) for name, value in fields.items() if name.casefold() != "title")
+        whole = telling and not self._reading.is_empty(fields) and not self.lacking(record, fields)
+        return marks(row.get("doi", ""), row.get("pmid", ""), "\n".join(fields.values()) if whole else "")
+
+    def _kept(self, records: Records) -> list[str]:
+        """`Title` in one file and `title` in the next are one column, unless a file has both."""
+        own = {name.casefold() for name in records.columns}
+        spelling = {name.casefold(): name for name in reversed(self.longest)}
+        kept = []
+        for column in records.columns:
+            name = column
+            while name.casefold() in (self._ours if name == column else self._ours | own):
+                name = KEPT + name
+            shared = spelling.get(name.casefold(), name)
+            kept.append(name if shared in (*kept, *records.columns) else shared)
+            if name != column:
+                own.add(name.casefold())
+                self.notices.append(f"{records.name}: its own column '{column}' is kept as '{kept[-1]}'.")
+        return kept
+
+    def _places(self, records: Records) -> dict[str, list[int]]:
+        present, places = {name.casefold() for name in records.columns}, {}
+        for name in self._reading.visible:
+            theirs = self._renames.get(name.casefold(), [name] * (name.casefold() in present))
+            places[name] = [records.columns.index(records.column(column)) for column in theirs]
+        if present <= {FILE, READ_ERROR}:  # None of a folder's files could be read.
+            return places
+        for system, columns in self._reading.inputs.items():
+            if not any(places[column] for column in columns):
+                theirs = ",".join(name for name in ("title", "abstract") if name in present) or "COLUMN"
+                message = (
+                    f"has none of the columns that {system} reads: {some(columns)}. Its own are "
+                    f"{some(records.columns, 30)}. Say which to read, as in --column {columns[-1]}={theirs}."
+                )
+                raise InputError.at(records.name, None, message)
+        for name in (name for name, at in places.items() if not at):
+            so = ", so none of its records is ruled out" * (name in self._reading.bulk)
+            remedy = f"Export it with one, or name its column with --column {name}=COLUMN."
+            self.notices.append(f"{records.name} has no column '{name}'{so}. {remedy}")
+        return places

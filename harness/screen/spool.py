@@ -1,0 +1,113 @@
+"""Records and their verdicts on disk, so that sorting them and finding duplicates take constant memory."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+from harness.core.errors import UnavailableError
+from harness.core.sheets import Cell
+
+BATCH = 2000
+BATCH_CHARACTERS = 10_000_000
+"""A batch of whole articles ends sooner."""
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+PRAGMA temp_store = FILE;
+CREATE TABLE records (number INTEGER PRIMARY KEY, file, line, cells);
+CREATE TABLE marks (mark, number);
+CREATE TABLE verdicts (number INTEGER PRIMARY KEY, tier, score, cells);
+CREATE TABLE copies (number INTEGER PRIMARY KEY, first);
+"""
+_LINK = """
+CREATE TABLE links AS SELECT number, first FROM (
+    SELECT number, min(number) OVER (PARTITION BY mark) AS first FROM marks
+) WHERE number != first;
+DROP TABLE marks;
+INSERT INTO links SELECT first, number FROM links;
+CREATE INDEX links_by_number ON links (number);
+INSERT INTO copies SELECT DISTINCT number, number FROM links;
+"""
+_LOWEST = """(
+    SELECT min(other.first) FROM links JOIN copies other ON other.number = links.first
+    WHERE links.number = copies.number
+)"""
+# People skip what is marked as a duplicate, so the copy left unmarked is the one most likely to be read.
+_CHOOSE = """
+CREATE TABLE duplicates (number INTEGER PRIMARY KEY, kept);
+INSERT INTO duplicates SELECT number, kept FROM (
+    SELECT number, first_value(number) OVER (PARTITION BY first ORDER BY tier, number) AS kept
+    FROM copies JOIN verdicts USING (number)
+) WHERE number != kept;
+"""
+
+
+class Record(NamedTuple):
+    number: int
+    """From 1, over all the files."""
+    file: int
+    line: int
+    cells: list[str]
+    """In the order of its file's columns."""
+    repeated: bool = False
+    """An earlier record is a copy of it."""
+
+
+class Spool:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        db.executescript(_SCHEMA)
+
+    def add(self, record: Record, marks: Iterable[bytes]) -> None:
+        self._db.execute("INSERT INTO records VALUES (?, ?, ?, ?)", (*record[:3], json.dumps(record.cells)))
+        self._db.executemany("INSERT INTO marks VALUES (?, ?)", [(mark, record.number) for mark in marks])
+
+    def find_copies(self) -> None:
+        """Group the records that share a mark, directly or through others. Call it once, after the last `add`."""
+        self._db.executescript(_LINK)
+        while self._db.execute(f"UPDATE copies SET first = {_LOWEST} WHERE first > {_LOWEST}").rowcount:
+            pass
+
+    def batches(self) -> Iterator[list[Record]]:
+        batch, size = [], 0
+        query = "SELECT records.*, first < number FROM records LEFT JOIN copies USING (number) ORDER BY number"
+        for number, file, line, cells, repeated in self._db.execute(query):
+            batch.append(Record(number, file, line, json.loads(cells), bool(repeated)))
+            if (size := size + len(cells)) > BATCH_CHARACTERS or len(batch) == BATCH:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def settle(self, verdicts: Iterable[tuple[int, int, float | None, Sequence[Cell]]]) -> None:
+        """Each is a record's number, its decision's place in a sorted file, its score, and the cells that it gains."""
+        rows = ((number, tier, score, json.dumps(cells)) for number, tier, score, cells in verdicts)
+        self._db.executemany("INSERT INTO verdicts VALUES (?, ?, ?, ?)", rows)
+
+    def mark_duplicates(self) -> int:
+        """How many there are. Call it once, after the last `settle`."""
+        self._db.executescript(_CHOOSE)
+        return int(self._db.execute("SELECT count(*) FROM duplicates").fetchone()[0])
+
+    def settled(self, sort: bool) -> Iterator[tuple[Record, list[Cell], int | None]]:
+        """Every record, its verdict's cells, and the number of the record that it duplicates."""
+        order = "tier, score DESC, number" if sort else "number"
+        if sort:  # The index spares SQLite from sorting the texts too.
+            self._db.execute(f"CREATE INDEX sorted ON verdicts ({order})")
+        for number, file, line, cells, gained, kept in self._db.execute(
+            "SELECT records.*, verdicts.cells, kept FROM verdicts CROSS JOIN records USING (number) "
+            f"LEFT JOIN duplicates USING (number) ORDER BY {order.replace('number', 'verdicts.number')}"
+        ):
+            yield Record(number, file, line, json.loads(cells)), json.loads(gained), kept
+
+
+@contextmanager
+def spooling() -> Iterator[Spool]:
+    """A database without a name is a private file that is unlinked at once, so even a kill leaves no text behind."""
+    try:
+        with closing(sqlite3.connect("")) as db:
+            yield Spool(db)
+    except sqlite3.OperationalError as error:
+        remedy = "Free some space for temporary files, or point TMPDIR at a larger disk."
+        raise UnavailableError(f"The records could not be set aside on disk ({error}). {remedy}") from None

@@ -1,0 +1,91 @@
+"""Writes screened records in the format that a file's suffix names, whole or not at all."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import ceil
+from pathlib import Path
+
+from harness.core import sheets
+from harness.core.errors import InputError
+from harness.core.files import private_folder, writing
+from harness.core.sheets import Cell
+from harness.data.formats.folder import files_in
+from harness.data.formats.ris_writer import write_ris
+
+Rows = Iterable[Mapping[str, Cell]]
+Columns = Mapping[str, int]
+"""Each column's name, and the length of its longest cell."""
+
+
+def _write_csv(path: Path, columns: Columns, rows: Rows) -> None:
+    sheets.write_sheet(path, list(columns), ([row.get(name, "") for name in columns] for row in rows))
+
+
+def _write_json_lines(path: Path, columns: Columns, rows: Rows) -> None:
+    with writing(path) as file:  # In ASCII, since some readers end a line at U+2028.
+        file.writelines(json.dumps({name: row.get(name, "") for name in columns}) + "\n" for row in rows)
+
+
+def _write_ris(path: Path, columns: Columns, rows: Rows) -> None:
+    with writing(path) as file:
+        write_ris(rows, file)
+
+
+def _write_excel(path: Path, columns: Columns, rows: Rows) -> None:
+    def piece(cell: Cell, part: int) -> Cell:
+        return (
+            cell[part * sheets.LONGEST_CELL :][: sheets.LONGEST_CELL]
+            if isinstance(cell, str)
+            else None
+            if part
+            else cell
+        )
+
+    parts = _parts(columns)
+    header = [f"{name} (part {part + 1})" if part else name for name, part in parts]
+    sheets.write_workbook(path, header, ([piece(row.get(name), part) for name, part in parts] for row in rows))
+
+
+def _parts(columns: Columns) -> list[tuple[str, int]]:
+    """A text that is too long for an Excel cell goes on in further columns."""
+    return [
+        (name, part) for name, longest in columns.items() for part in range(ceil(longest / sheets.LONGEST_CELL) or 1)
+    ]
+
+
+WRITERS: dict[str, Callable[[Path, Columns, Rows], None]] = {
+    ".csv": _write_csv,
+    ".tsv": _write_csv,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+    ".xlsx": _write_excel,
+    ".ris": _write_ris,
+}
+
+
+def check_output(out: Path, inputs: Sequence[Path], cards_own: Iterable[Path]) -> None:
+    """Raise InputError unless `out` can be written without harm to anything that is read."""
+    if out.suffix.lower() not in WRITERS:
+        raise InputError.at(out, None, f"its ending names no format that can be written. Use {', '.join(WRITERS)}.")
+    if out.is_dir():
+        raise InputError.at(out, None, "is a folder. Name a file.")
+    for path in (*inputs, *cards_own):
+        if out.exists() and path.exists() and out.samefile(path):
+            raise InputError.at(out, None, "is one of the inputs, and would be overwritten. Give --out another name.")
+    for folder in filter(Path.is_dir, inputs):
+        linked = out.exists() and any(path.exists() and out.samefile(path) for path in files_in(folder).values())
+        if linked or out.parent.resolve().is_relative_to(folder.resolve()):
+            raise InputError.at(out, None, f"is in {folder}, all of which is input. Write it somewhere else.")
+    try:
+        writable = os.access(private_folder(out.parent), os.W_OK | os.X_OK)
+    except OSError:
+        writable = False
+    if not writable:
+        raise InputError.at(out, None, "its folder cannot be written to. Choose another.")
+
+
+def check_size(out: Path, records: int, columns: Columns) -> None:
+    if out.suffix.lower() == ".xlsx" and (records >= sheets.MOST_ROWS or len(_parts(columns)) > sheets.MOST_COLUMNS):
+        limits = f"{sheets.MOST_ROWS - 1:,} records and {sheets.MOST_COLUMNS:,} columns"
+        raise InputError.at(out, None, f"an Excel sheet holds {limits}, which is too few. Write .csv or .jsonl.")

@@ -1,0 +1,45 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.screen.spool import Record, spooling
+
+COHORT, TRIAL = "We followed a cohort", "Patients were randomly assigned"
+
+
+def duplicates(library, *records):
+    blank = dict.fromkeys(("title", "abstract", "DOI", "PMID"), "") | {"note": "x"}
+    result, rows = library.screen([blank | record for record in records])
+    assert (len(rows), result.duplicates) == (len(records), sum(bool(row["duplicate_of"]) for row in rows))
+    return [row["duplicate_of"] for row in rows]
+
+
+def test_blank_fields_and_bare_titles_never_match(library):
+    stub = {"title": "Editorial", "abstract": "[No abstract available]", "DOI": "NA", "PMID": "0"}
+    assert duplicates(library, {}, {}, {"title": "Reply"}, {"title": "Reply"}, stub, stub) == [""] * 6
+
+
+def test_dois_pmids_and_whole_texts_match_however_they_are_written(library):
+    dois = [{"DOI": "10.1000/AbC"}, {"DOI": "https://doi.org/10.1000/abc"}, {"DOI": "10.1000/abcd"}]
+    pmids = [{"PMID": "123"}, {"PMID": "123.0"}]
+    texts = [{"title": "Gout.", "abstract": COHORT}, {"title": "GOUT", "abstract": COHORT}]
+    assert duplicates(library, *dois, *pmids, *texts) == ["", "1", "", "", "4", "", "6"]
+
+
+def test_the_copy_left_unmarked_is_one_that_will_be_read(library):
+    records = [{"abstract": text, "DOI": "10.1000/a"} for text in (COHORT, TRIAL)]
+    assert duplicates(library, *records) == ["2", ""]
+
+
+@given(st.lists(st.sets(st.integers(0, 25), max_size=3), max_size=25))
+def test_copies_of_copies_are_one_group(records):
+    groups = []
+    with spooling() as spool:
+        for number, marks in enumerate(records, 1):
+            spool.add(Record(number, 0, 0, []), [bytes([mark]) for mark in marks])
+            joined = [group for group in groups if any(marks & records[other - 1] for other in group)]
+            groups = [group for group in groups if group not in joined] + [{number}.union(*joined)]
+        spool.find_copies()
+        spool.settle((number, 0, None, []) for number in range(1, len(records) + 1))
+        spool.mark_duplicates()
+        found = {record.number: kept or record.number for record, _, kept in spool.settled(sort=False)}
+    assert found == {number: min(group) for group in groups for number in group}
