@@ -93,6 +93,9 @@ class Baseline(System):
         elif self.method == "embeddings":
             features, cut = self._embed(texts, context)
             probabilities = _apply_head(artefact, features, context)
+        elif context.applying:  # Also in a rehearsal, so that a verifier's requests are the real ones.
+            probabilities = _apply_head(artefact, _tfidf(artefact, texts, context), context)
+            context.progress.advance(len(batch))
         else:
             probabilities = context.remembered(
                 artefact.hash,
