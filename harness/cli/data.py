@@ -86,10 +86,13 @@ def describe(dataset: "Dataset") -> None:
     parts = {"train": first.train, "validation": first.validation, "test": first.test}
     if dataset.settings.folds:
         parts = {f"test, over {len(dataset.partitions)} folds": dataset.test}
+    parts |= {name: other.test for name, other in dataset.other_tests.items()}
     counts = {name: Counter(example.gold for example in part) for name, part in parts.items() if part}
     rows = [[name, *(f"{part[name]:,}" for part in counts.values())] for name in dataset.task.classes]
     rows.append(["all", *(f"{part.total():,}" for part in counts.values())])
     labels = sum((part.labels() for part in dataset.rows.values()), Counter[str]())
     others = [f"{label} ({n:,})" for label, n in labels.most_common() if dataset.task.match(label) == NEGATIVE]
     negatives = [f"Counted as false: {some(others, 30)}."] if dataset.task.binary else []
-    show(table(["class", *counts], rows), *negatives, *dataset.notices)
+    notices = [*dataset.notices, *(notice for other in dataset.other_tests.values() for notice in other.notices)]
+    heading = "class" if dataset.task.classes else "items"
+    show(table([heading, *counts], rows), *negatives, *dict.fromkeys(notices))

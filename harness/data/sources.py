@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, Valida
 from harness.core.errors import InputError, some, suggest
 from harness.core.files import read_text
 from harness.core.settings import Settings, Text, Written, find, listed, origin_of
-from harness.data.adapters import ADAPTERS
+from harness.data.adapters import ADAPTERS, adapt
 from harness.data.download import COMMIT, download_all, hub_dataset
 from harness.data.formats.folder import files_in, read_files
 from harness.data.join import Missing, join_texts
@@ -149,9 +149,10 @@ class Source(Settings):
 
     def read(self, split: str) -> list[Table]:
         files = self.files(split)
-        tables = (
-            [ADAPTERS[self.adapter]([file.path for file in files], self.name)] if self.adapter else self._tables(files)
-        )
+        if self.adapter:
+            tables = [adapt(self.adapter, {file.name: file.path for file in files}, self.name)]
+        else:
+            tables = self._tables(files)
         return self.join.onto(tables, split) if self.join else tables
 
     def _tables(self, files: list[SourceFile]) -> list[Table]:

@@ -8,10 +8,10 @@ from harness.data.table import Row, as_exported
 
 STANDARD = ("title", "abstract", "doi", "pmid")
 HEADERS = {
-    "title": ["title", "article title", "primary_title"],
+    "title": ["title", "article title", "primary title"],
     "abstract": ["abstract", "abstract note"],
     "doi": ["doi"],
-    "pmid": ["pmid", "pubmed id", "pubmed_id", "medline pmid"],
+    "pmid": ["pmid", "pubmed id", "medline pmid"],
     "authors": ["authors", "author names", "author"],
     "year": ["year", "publication year", "published year"],
     "journal": ["journal", "source title", "journal/book"],
@@ -50,13 +50,13 @@ _TIDY: dict[str, Callable[[str], str]] = {
 
 def with_standard(own: list[str]) -> tuple[list[str], Callable[[Row], Row]]:
     """Give a table the standard columns that it has under other headers, and keep its own."""
-    spelt = {name.casefold(): name for name in reversed(own)}
+    spelt = {name.casefold().replace("_", " "): name for name in reversed(own)}
     # Covidence keeps a PubMed record's PMID as its accession number.
     headers = HEADERS | {"pmid": [*HEADERS["pmid"], "accession number"]} if "covidence #" in spelt else HEADERS
     found = {name: next((spelt[h] for h in headers[name] if h in spelt), "") for name in STANDARD if name not in own}
     copies = [(name, source, _TIDY[name]) for name, source in found.items() if source]
     # Rayyan runs the RIS tags that it does not know into the DOI.
-    if {"key", "doi", "pubmed_id", "pmc_id"} <= set(own) and as_exported("doi") not in own:
+    if {"key", "pubmed id", "pmc id"} <= spelt.keys() and "doi" in own and as_exported("doi") not in own:
         copies += [(as_exported("doi"), "doi", str), ("doi", "doi", doi_in)]
 
     def finish(row: Row) -> Row:

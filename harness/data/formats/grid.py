@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import compress, islice
 
 from harness.core.errors import InputError, count
+from harness.data.formats.citation import STANDARD
 from harness.data.table import Numbered, Row, Stream, repeated_name
 
 SAMPLE = 50  # Rows that decide the separator and the header.
@@ -71,7 +72,7 @@ def _fields_by_row(cells: Cells) -> Numbered:
 def _header_at(rows: list[list[str]]) -> int:
     """The first row that fills as many cells as most do. A title or note above the header fills fewer."""
     filled = [sum(map(bool, cells)) for cells in rows]
-    usual = Counter(filled).most_common(1)[0][0]
+    usual = Counter(filled[_preamble(rows, filled) :]).most_common(1)[0][0]
     # An index column that pandas or R wrote has no name.
     at = next(at for at, cells in enumerate(rows) if filled[at] + (not cells[0] and all(cells[1:])) >= usual)
     named = [cell for cell in rows[at] if cell]
@@ -80,6 +81,13 @@ def _header_at(rows: list[list[str]]) -> int:
     ):
         return max(reversed(range(at)), key=filled.__getitem__)  # That was data, under a header with unnamed columns.
     return at
+
+
+def _preamble(rows: list[list[str]], filled: list[int]) -> int:
+    """How many rows stand above a table that is plainly one. In a short file they could outvote it."""
+    at = next((at for at, cells in enumerate(filled) if cells > 2), 0)
+    known = {cell.casefold() for cell in rows[at]} & set(STANDARD)
+    return at if len(known) > 1 or (filled[at] > 4 and min(filled[at:]) > 2 and at < len(rows) - 1) else 0
 
 
 def _names(header: list[str]) -> list[str]:

@@ -32,7 +32,9 @@ NOTE, BLANKS = "harness ", "harness leaves blank: "
 START = re.compile(r"\ufeff?TY {1,2}-(?: |$)")
 
 _NOTE = re.compile(NOTE + r'("(?:[^"\\]|\\.)*"|[\w.-]+): (.*)', re.S)
-_ONE_SPACE = re.compile(r"^([A-Z][A-Z0-9]) -(?= |$)")
+# A web page or word processor changes the spaces and the dash. One space makes a tag only where TY has one too.
+_PASTED = re.compile(r"^([A-Z][A-Z0-9])[ \xa0]{2}[-–](?=\s|$)")
+_ONE_SPACE = re.compile(r"^([A-Z][A-Z0-9])[ \xa0]{1,2}[-–](?=\s|$)")
 _ONE_TO_A_LINE = {"A1", "A2", "A3", "A4", "AU", "DB", "KW", "L1", "N1", "SN", "UR"}  # EndNote tags only the first.
 _PMID_TAGS = {"scopus": "C2", "pubmed": "AN", "medline": "AN", "nlm": "AN"}
 _PMID_TEXT = re.compile(r"(?:pubmed\.ncbi\.nlm\.nih\.gov/|ncbi\.nlm\.nih\.gov/pubmed/|^(?:<p>)?PMID: ?)(\d{1,8})\b")
@@ -60,12 +62,13 @@ def _records(lines: Lines) -> Iterator[tuple[int, Tags, bool]]:
 
     parse = RisParser().parse_line
     tags: Tags = {}
-    start, last, one_space = 0, "", False
+    start, last, loose = 0, "", _PASTED
     for at, line in enumerate(lines, 1):
         line = line.lstrip("\ufeff").rstrip("\n")  # Files that were joined end to end repeat the byte order mark.
-        if line.startswith("TY "):
-            one_space = line.startswith("TY -")
-        tag, text = parse(_ONE_SPACE.sub(r"\1  -", line) if one_space else line)
+        if line.startswith("TY"):
+            loose = _ONE_SPACE if line.startswith("TY -") else _PASTED
+        if (tag := parse(line)[0]) is None:
+            tag = parse(line := loose.sub(r"\1  -", line))[0]
         if tag is None:
             if tags:
                 _continue(tags[last], line, last in _ONE_TO_A_LINE)
@@ -75,7 +78,7 @@ def _records(lines: Lines) -> Iterator[tuple[int, Tags, bool]]:
             tags = {}
         if tag != "ER":
             start, last = start if tags else at, tag
-            tags.setdefault(tag, []).append(text if one_space else line[5:].lstrip())
+            tags.setdefault(tag, []).append(line[5:].lstrip())
     if tags:
         yield start, tags, False
 

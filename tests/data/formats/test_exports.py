@@ -35,6 +35,13 @@ def test_an_export_gives_the_standard_columns(read, database):
     assert row.items() >= WANTED.items()
 
 
+@pytest.mark.parametrize("header", ["Title,DOI,n", "a,b,c,d,e"])
+def test_more_lines_above_the_header_than_below_it_are_passed_over(read, header):
+    row = ",".join("1" * len(header.split(",")))
+    table = read("a.csv", "Search of 1 May\n" * 5 + f"{header}\n{row}\n{row}")
+    assert (table.columns, table.lines) == (header.split(","), [7, 8])
+
+
 def test_an_exports_own_columns_stay_as_they_are(read):
     table = read("a.csv", EXPORTS["covidence"])
     assert table.columns == ["Title", "Abstract", "DOI", "Accession Number", "Covidence #", "pmid"]

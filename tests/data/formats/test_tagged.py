@@ -83,6 +83,11 @@ def test_one_space_before_the_dash_is_a_tag_only_in_a_file_that_writes_tags_so(r
     assert read("a.ris", "TY  - JOUR\nAB  - Odds, 95%\nCI - 1 to 2\nER  -").rows[0]["abstract"].endswith("CI - 1 to 2")
 
 
+def test_tags_pasted_from_a_page_are_still_tags(read):
+    pasted = RIS.replace("AB  - ", "AB\xa0\xa0-\xa0").replace("N2  -", "N2  –")
+    assert read("a.ris", pasted).rows == read("a.ris", RIS).rows
+
+
 def test_endnotes_untagged_lines_are_further_keywords(read):
     assert read("a.ris", "TY  - JOUR\nKW  - gout\nrenal failure\nER  -").rows[0]["keywords"] == "gout; renal failure"
 
