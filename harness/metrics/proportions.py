@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from harness.metrics.at_sensitivity import specificity_at
+from harness.metrics.base import Metric
 from harness.metrics.labels import LabelMetric
 from harness.stats.answers import Answers, Floats, Ints
 from harness.stats.tally import Tally, mean_defined, ratio
@@ -30,6 +32,9 @@ class Proportion(LabelMetric):
 
 @dataclass(frozen=True, kw_only=True)
 class _Specificity(Proportion):
+    def at(self, setting: str) -> Metric:
+        return specificity_at(setting)
+
     def over_classes(self, values: Floats, true: Floats) -> Floats:
         """A class that no test item has would add a free 1 to the mean."""
         return mean_defined(np.where(true > 0, values, np.nan))

@@ -36,23 +36,46 @@ def _independent(answers: Answers, items: Ints, positive: Ints) -> int:
     return min(units, int(answers.weights[items] @ positive / answers.weights.max()))
 
 
+def as_recall(setting: str, example: str) -> Fraction:
+    if not re.fullmatch(r"\d{1,3}(\.\d{1,4})?", setting) or not 1 < Fraction(setting) <= 100:
+        raise ValueError(f"'{setting}' is not a recall in percent. Write, for example, {example}.")
+    return Fraction(setting) / 100
+
+
+def threshold_bounds(
+    answers: Answers, items: Ints, positive: Ints, scores: Floats, recall: Fraction, level: float
+) -> Floats:
+    """The positives' scores between which lies the threshold that truly reaches this recall."""
+    from harness.stats.exact import quantile_ranks
+
+    ranked = np.concatenate([[-np.inf], np.sort(scores[positive == 1]), [np.inf]])
+    found, units = positive.sum(), _independent(answers, items, positive)
+    below, above = quantile_ranks(units, float(1 - recall), level)
+    return ranked[[below * found // units, min(ceil(above * found / units), found + 1)]]
+
+
+def too_few_positives(answers: Answers, recall: Fraction, level: float) -> str | None:
+    if recall == 1:
+        return "no sample can show that recall is 100%, so the lower bound says nothing."
+    enough = ceil(log((1 - level) / 2) / log(recall))
+    if min(_independent(answers, items, positive) for items, positive, _ in rankings(answers)) >= enough:
+        return None
+    each = ", from different groups" * (answers.groups is not None) + " in each fold" * (answers.folds is not None)
+    return f"a useful lower bound needs at least {enough} positives{each}."
+
+
 @dataclass(frozen=True, kw_only=True)
 class _AtRecall(RankingMetric):
     recall: Fraction
 
     def exact_interval(self, answers: Answers, level: float) -> tuple[float, float] | None:
         """Binomial order statistics of the positives' scores bound the threshold. Folds' bounds are averaged."""
-        from harness.stats.exact import quantile_ranks
-
         if answers.weights is not None:
             return None
         missed, bounds = float(1 - self.recall), []
         for items, positive, scores in rankings(answers):
-            if 0 < (found := positive.sum()) < len(positive):
-                ranked = np.concatenate([[-np.inf], np.sort(scores[positive == 1]), [np.inf]])
-                units = _independent(answers, items, positive)
-                below, above = quantile_ranks(units, missed, level)
-                low, high = ranked[[below * found // units, min(ceil(above * found / units), found + 1)]]
+            if 0 < positive.sum() < len(positive):
+                low, high = threshold_bounds(answers, items, positive, scores, self.recall, level)
                 # Items tied with the bounding positive may be read before or after it.
                 tied = np.sum(scores == high) - 1 if np.isfinite(high) else 0
                 bounds.append([np.mean(scores < low), (np.sum(scores < high) + tied) / len(scores)])
@@ -64,14 +87,7 @@ class _AtRecall(RankingMetric):
         if answers is not None and estimate.value is not None:
             worst = RankingMetric(formula=partial(_saved, recall=self.recall, worst_ties=True))
             estimate.worst_case = worst.value(answers)
-            enough = ceil(log((1 - level) / 2) / log(self.recall)) if self.recall < 1 else None
-            if enough is None:
-                estimate.note = "no sample can show that recall is 100%, so the lower bound says nothing."
-            elif min(_independent(answers, items, positive) for items, positive, _ in rankings(answers)) < enough:
-                each = ", from different groups" * (answers.groups is not None) + " in each fold" * (
-                    answers.folds is not None
-                )
-                estimate.note = f"a useful lower bound needs at least {enough} positives{each}."
+            estimate.note = too_few_positives(answers, self.recall, level)
             if estimate.note and answers.weights is not None and method == "default":
                 estimate.low = min(float(self.recall - 1), estimate.value)
         return estimate
@@ -80,9 +96,7 @@ class _AtRecall(RankingMetric):
 @dataclass(frozen=True, kw_only=True)
 class _WorkSaved(LabelMetric):
     def at(self, setting: str) -> Metric:
-        if not re.fullmatch(r"\d{1,3}(\.\d{1,4})?", setting) or not 1 < Fraction(setting) <= 100:
-            raise ValueError(f"'{setting}' is not a recall in percent. Write, for example, wss@95.")
-        recall = Fraction(setting) / 100
+        recall = as_recall(setting, "wss@95")
         return _AtRecall(formula=partial(_saved, recall=recall), recall=recall, binary_only=True)
 
 
