@@ -6,6 +6,7 @@ from typing import Any
 from harness.core.errors import InputError, Problem, suggest
 from harness.core.settings import Origin, Written
 from harness.core.yaml import parse_yaml
+from harness.systems.sweep import flattened, value_at
 
 Tree = dict[Any, Any]
 _CHOICES = {"source", "train", "validation", "test", "threshold"}
@@ -19,6 +20,9 @@ def merged(base: Any, changes: Any, at: tuple[str, ...] = ()) -> Any:
     if len(at) == 2 and at[0] == "systems" and isinstance(base.get("matrix"), dict):
         varied = {setting: values for setting, values in base["matrix"].items() if not _fixes(changes, setting, values)}
         base = base | {"matrix": varied}
+    if len(at) == 2 and at[0] == "systems" and isinstance(over := flattened(value_at(base, "sweep.over")), dict):
+        swept = {setting: values for setting, values in over.items() if not _fixes(changes, setting, values)}
+        base = base | {"sweep": base["sweep"] | {"over": swept}}
     if len(at) == 4 and at[0] == "systems" and at[2] == "matrix":  # Named values: a null may be one of them.
         return changes
     newer = {key: key for key in changes}  # A key carries its line, so the overriding one is kept.

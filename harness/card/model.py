@@ -20,6 +20,7 @@ from pydantic_core import InitErrorDetails
 
 from harness.card.gate import GateSettings
 from harness.card.sample import Sample
+from harness.card.sweeps import sweep_problems
 from harness.card.track import Track
 from harness.core.errors import InputError, Problem, suggest
 from harness.core.result import Method
@@ -170,6 +171,7 @@ class Card(Settings):
         for name, measure in (measures | self.measures).items():
             for problem in measure.problems(self.dataset, self.systems):
                 yield problem if problem.file else Problem(problem.message, key=("measures", name, *problem.key))
+        yield from sweep_problems(self.dataset, self.systems, self.metrics)
         if self.sample:
             yield from self.sample.problems(self.dataset, self.systems)
 

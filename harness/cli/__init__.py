@@ -21,7 +21,7 @@ from harness.cli import (
     run,
     validate,
 )
-from harness.cli.common import Exit
+from harness.cli.common import Exit, with_ray_address
 from harness.core.errors import InputError, UnavailableError
 from harness.core.version import __version__
 
@@ -63,7 +63,7 @@ def _options(
 def main() -> None:
     os.umask(0o077)  # What libraries write on our behalf is private too.
     try:
-        app(prog_name="harness")
+        app(with_ray_address(sys.argv[1:]), prog_name="harness")
     except InputError as error:
         print(error, file=sys.stderr)
         sys.exit(Exit.BAD_INPUT)

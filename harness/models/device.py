@@ -10,7 +10,7 @@ from typing import Literal
 from harness.core.errors import InputError, UnavailableError, require
 
 Precision = Literal["auto", "fp32", "bf16"]
-_chosen = "auto"
+_chosen: "str | Device" = "auto"
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ def check_device_name(name: str) -> None:
 
 
 @contextmanager
-def using_device(name: str) -> Iterator[None]:
-    """Within this, `pick_device` gives that device to every kind of system."""
+def using_device(name: str | Device) -> Iterator[None]:
+    """Within this, `pick_device` gives that device to every kind of system. A Device may be another machine's."""
     global _chosen
     before, _chosen = _chosen, name
     pick_device.cache_clear()
@@ -58,6 +58,8 @@ def using_device(name: str) -> Iterator[None]:
 @cache
 def pick_device(precision: Precision = "auto") -> Device:
     """The device asked for, or else CUDA, MPS or the CPU; with bf16 where the hardware computes it natively."""
+    if isinstance(_chosen, Device):
+        return _chosen if precision == "auto" else replace(_chosen, precision=precision)
     require("torch", "torch", "transformers")
     import torch
 

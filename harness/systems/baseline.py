@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -25,6 +25,8 @@ _TFIDF: dict[str, Any] = {"ngram_range": (1, 2), "sublinear_tf": True, "token_pa
 
 
 class Baseline(System):
+    TRAVELS: ClassVar[bool] = True
+
     kind: Literal["baseline"] = "baseline"
     model: HubModel | None = None
     """The encoder whose frozen, mean-pooled embeddings feed the logistic regression."""
@@ -69,6 +71,7 @@ class Baseline(System):
             return {"shares": [counts[at] / len(labels) for at in range(len(classes))]}
 
         from sklearn.linear_model import LogisticRegression
+        from threadpoolctl import threadpool_limits
 
         texts, arrays = [example.item.text for example in train], {}
         if self.method == "embeddings":
@@ -76,7 +79,8 @@ class Baseline(System):
             features = self._embed(texts, context)[0]
         else:
             features, arrays["idf"] = _fit_tfidf(texts, folder)
-        head = LogisticRegression(C=self.c, class_weight="balanced", max_iter=2000).fit(features, labels)
+        with threadpool_limits(1, "blas"):  # Or the last digits would depend on how many cores there are.
+            head = LogisticRegression(C=self.c, class_weight="balanced", max_iter=2000).fit(features, labels)
         # One row for every class, so that a softmax serves two classes, many, and those that training lacked.
         weights, bias = np.zeros((len(classes), features.shape[1])), np.full(len(classes), -np.inf)
         weights[head.classes_[-len(head.coef_) :]] = head.coef_

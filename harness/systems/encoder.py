@@ -52,6 +52,7 @@ class Adapter(Settings):
 
 
 class Encoder(System):
+    TRAVELS: ClassVar[bool] = True
     AFTERWARDS: ClassVar[set[str]] = System.AFTERWARDS | {"batch_size"}
 
     kind: Literal["encoder"] = "encoder"

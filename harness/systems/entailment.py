@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -23,6 +23,8 @@ from harness.systems.model_name import HubModel
 
 
 class Entailment(System):
+    TRAVELS: ClassVar[bool] = True
+
     kind: Literal["entailment"] = "entailment"
     model: HubModel
     """A model trained for natural language inference: a Hub name, optionally with @COMMIT, or a folder."""

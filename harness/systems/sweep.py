@@ -52,14 +52,14 @@ def _as_values(value: Any) -> list[Any] | Range:
     return value
 
 
-def dotted(over: Any) -> Any:
+def flattened(over: Any) -> Any:
     """{train: {epochs: …}} means {train.epochs: …}, and a setting with null is not swept."""
     if not isinstance(over, dict):
         return over
     flat = {}
     for key, values in over.items():
         nested = isinstance(values, dict) and values and not _is_range(values)
-        flat |= {f"{key}.{inner}": own for inner, own in dotted(values).items()} if nested else {key: values}
+        flat |= {f"{key}.{inner}": own for inner, own in flattened(values).items()} if nested else {key: values}
     return {key: values for key, values in flat.items() if values is not None}
 
 
@@ -71,7 +71,7 @@ Values = Annotated[
 
 
 class Sweep(Settings):
-    over: Annotated[dict[str, Values], BeforeValidator(dotted)]
+    over: Annotated[dict[str, Values], BeforeValidator(flattened)]
     """Settings, such as model or train.epochs, each with a list of values or a range."""
     metric: str | None = None
     """What to choose by, on the validation items. Default: the first of the card's metrics that fits the system."""
@@ -151,7 +151,7 @@ def value_at(settings: Any, key: str) -> Any:
 
 def with_first_values(written: Any) -> Any:
     """A system need not repeat what it sweeps, even its model. A sweep with nothing left to vary is none."""
-    over = dotted(value_at(written, "sweep.over"))
+    over = flattened(value_at(written, "sweep.over"))
     if over == {}:
         return with_value(written, "sweep", None)
     for key, values in over.items() if isinstance(over, dict) else ():

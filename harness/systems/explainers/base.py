@@ -128,6 +128,8 @@ NOT_FINITE = {"status": "unparsable", "reason": "the encoder's output or gradien
 class Algorithm(Explainer):
     """An explainer that needs only the encoder. Each text is cached as soon as it is explained."""
 
+    TRAVELS: ClassVar[bool] = True
+
     @abstractmethod
     def attribute(self, engine: Engine, context: Context) -> dict[str, Any]:
         """What `finish` gives, for a text with at least one token."""
