@@ -168,6 +168,8 @@ class SystemResult(BaseModel):
     flags: dict[str, int] = {}
     metrics: dict[str, Estimate] = {}
     """Those that fit what it gives, with each metric of fields also as METRIC/FIELD."""
+    over_folds: dict[str, tuple[float, float]] = {}
+    """By metric, the mean and SD of its values within each fold."""
     confusion: Confusion | None = None
     details: dict[str, Any] = {}
     fitted: list[Fitted] = []
@@ -185,6 +187,8 @@ class Result(Shown):
     definitions: dict[str, str] = {}
     gate: dict[str, Any] | None = None
     """The card's gate section, which applies when this run is the baseline of a check."""
+    sample: dict[str, Any] | None = None
+    """The card's sample section, if the test items were chosen by a system's answers."""
     card_file: str | None = None
     """Where the card was, so that `leaderboard submit` can find it."""
     ranked: bool = True

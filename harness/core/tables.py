@@ -58,12 +58,15 @@ def _cell(system: SystemResult, metric: str) -> Text:
     estimate: Estimate | None = system.metrics.get(metric)
     if estimate is None:
         return Text("" if system.complete else "incomplete")
-    interval = span(estimate.low, estimate.high)
-    return Text.assemble((number(estimate.value), "bold"), (f"\n{interval}" if interval else "", "dim"))
+    folds = system.over_folds.get(metric)
+    below = filter(None, (span(estimate.low, estimate.high), folds and f"{folds[0]:.3f} ± {folds[1]:.3f}"))
+    return Text.assemble((number(estimate.value), "bold"), *((f"\n{line}", "dim") for line in below))
 
 
 def result_view(result: Result) -> Group:
     title = f"{result.card} v{result.version}: {result.n:,} test items, with 95% intervals"
+    if any(system.over_folds for system in result.systems.values()):
+        title += " and the folds' mean ± SD"
     notes: dict[str, list[str]] = {}
     for name, system in result.systems.items():
         about_metrics: dict[str, list[str]] = {}

@@ -18,6 +18,7 @@ from harness.metrics.means import per_field
 from harness.runner import wording
 from harness.runner.execute import Execution
 from harness.runner.factors import factor_effects
+from harness.runner.folds import over_folds
 from harness.runner.measuring import measurer
 from harness.runner.scoring import Key, Marked, all_pairs
 
@@ -42,6 +43,7 @@ def assemble(execution: Execution, outputs: Mapping[str, Sequence[Output]], noti
         question=card.question,
         definitions=card.definitions,
         gate=card.gate and card.gate.model_dump(mode="json"),
+        sample=card.sample and card.sample.model_dump(mode="json", exclude_none=True),
         card_file=str(card.path),
         ranked=card.ranked,
         restricted=card.restricted,
@@ -95,6 +97,7 @@ def _system(execution: Execution, name: str, outputs: Sequence[Output], marked: 
         status={"ok": 0} | dict(Counter[str](output.status for output in outputs)),
         flags=Counter(flag for output in outputs for flag in output.flags),
         metrics={metric: marked.estimate(metric) for metric in metrics} if marked else {},
+        over_folds={metric: found for metric in metrics if marked and (found := over_folds(marked, metric))},
         confusion=confusion(marked.answers, marked.key.classes) if marked and system.GIVES == "label" else None,
         details=system.summarise(outputs),
         fitted=execution.fitted(name),

@@ -4,8 +4,7 @@ from statistics import mean, stdev
 import pytest
 from sklearn.metrics import f1_score
 
-from harness.runner.folder import RunFolder
-from harness.runner.folds import over_folds
+from harness.core.tables import as_text
 from tests.support.project import documents
 
 
@@ -13,16 +12,15 @@ def test_mean_and_sd_are_those_of_every_fold_of_every_round(project):
     rows = [row | {"design": "rct"} if at % 7 == 0 else row for at, row in enumerate(documents(60))]
     project.csv("all.csv", rows)
     dataset = {"splits": {"test": "all.csv"}, "folds": {"k": 3, "repeats": 2}, "positive": None}
-    project.run({"tfidf": {"kind": "baseline"}}, dataset)
+    result = project.run({"tfidf": {"kind": "baseline"}}, dataset, metrics=["macro-f1"])
     gold, folds = {row["id"]: row["design"] for row in rows}, defaultdict(list)
     for output in project.outputs("tfidf"):
         folds[output["fold"]].append((gold[output["item"]], output["label"]))
     values = [f1_score(*zip(*pairs, strict=True), average="macro") for pairs in folds.values()]
     assert (len(values), stdev(values) > 0) == (6, True)
-    marked = RunFolder.open(project.out).marked("tfidf")
-    assert over_folds(marked, "macro-f1") == pytest.approx((mean(values), stdev(values)))
+    assert result.systems["tfidf"].over_folds["macro-f1"] == pytest.approx((mean(values), stdev(values)))
+    assert f"{mean(values):.3f} ± {stdev(values):.3f}" in as_text(result.view())
 
 
 def test_there_is_none_without_folds(project):
-    project.run({"tfidf": {"kind": "baseline"}})
-    assert over_folds(RunFolder.open(project.out).marked("tfidf"), "mcc") is None
+    assert project.run({"tfidf": {"kind": "baseline"}}).systems["tfidf"].over_folds == {}
