@@ -18,12 +18,13 @@ def export(
     as_json: AsJson = False,
     offline: common.Offline = False,
     device: common.Device = None,
+    ray: common.Ray = None,
     allow_path: AllowPaths = None,
     quiet: common.Quiet = False,
 ) -> None:
     """Save a fine-tuned encoder as a Hugging Face folder, with its threshold and a model card."""
     loaded = harness.load(card, overrides or [], allow_paths=allow_path or [])
-    options = run_options(offline=offline, device=device, quiet=quiet)
+    options = run_options(offline=offline, device=device, ray=ray, quiet=quiet)
     exported = harness.export(loaded, out=out, system=system, options=options)
     if as_json:
         print(exported.model_dump_json(indent=1))

@@ -37,6 +37,7 @@ def predict(
     attempts: common.Attempts = None,
     timeout: common.Timeout = None,
     device: common.Device = None,
+    ray: common.Ray = None,
     approve: common.Approve = None,
     allow_path: AllowPaths = None,
     quiet: common.Quiet = False,
@@ -46,7 +47,7 @@ def predict(
     from harness.screen.predict import estimate
 
     sending = {"concurrency": concurrency, "attempts": attempts, "timeout": timeout, "approve": approve}
-    options = run_options(**sending, budget=budget, batch=batch, offline=offline, device=device, quiet=quiet)
+    options = run_options(**sending, budget=budget, batch=batch, offline=offline, device=device, ray=ray, quiet=quiet)
     loaded = harness.load(card, overrides or [], model=model, allow_paths=allow_path or [])
     systems, columns = split_commas(system), dict(map(_renaming, column or []))
     if dry_run:

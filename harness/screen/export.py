@@ -123,7 +123,7 @@ def _described(execution: Execution, card: Card, name: str, encoder: Encoder) ->
 
 def _warnings(execution: Execution, name: str, encoder: Encoder) -> Iterator[str]:
     if encoder.threshold and encoder.threshold.sensitivity:
-        for notice in encoder.threshold.too_few(execution.fitted(name)[0].details["independent_positives"]):
+        for notice in encoder.threshold.too_few(execution.fitted(name)[0].details):
             yield notice[0].upper() + notice[1:]
     steps = {"sections": encoder.sections, "distil": encoder.distil, "too_long": encoder.too_long != "cut"}
     for step in filter(steps.get, steps):

@@ -72,9 +72,9 @@ class Intake:
             raise InputError(f"There is nothing to screen: no records are in {some(paths)}. Export them again.")
         self._spool.find_copies()
 
-    def batches(self) -> Iterator[list[tuple[Record, Item | Verdict]]]:
+    def batches(self, times: int = 1) -> Iterator[list[tuple[Record, Item | Verdict]]]:
         """Each record with its item, or with its verdict if no system is to see it."""
-        return ([(record, self._item(record)) for record in batch] for batch in self._spool.batches())
+        return ([(record, self._item(record)) for record in batch] for batch in self._spool.batches(times))
 
     def items(self) -> Iterator[list[Item]]:
         return ([item for _, item in batch if isinstance(item, Item)] for batch in self.batches())

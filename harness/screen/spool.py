@@ -69,12 +69,13 @@ class Spool:
         while self._db.execute(f"UPDATE copies SET first = {_LOWEST} WHERE first > {_LOWEST}").rowcount:
             pass
 
-    def batches(self) -> Iterator[list[Record]]:
+    def batches(self, times: int = 1) -> Iterator[list[Record]]:
+        """`times` the usual size, for that many workers."""
         batch, size = [], 0
         query = "SELECT records.*, first < number FROM records LEFT JOIN copies USING (number) ORDER BY number"
         for number, file, line, cells, repeated in self._db.execute(query):
             batch.append(Record(number, file, line, json.loads(cells), bool(repeated)))
-            if (size := size + len(cells)) > BATCH_CHARACTERS or len(batch) == BATCH:
+            if (size := size + len(cells)) > BATCH_CHARACTERS * times or len(batch) == BATCH * times:
                 yield batch
                 batch, size = [], 0
         if batch:

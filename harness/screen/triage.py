@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from harness.core.items import Output
 from harness.core.labels import NEGATIVE, POSITIVE
+from harness.systems.criteria import MET
 
 INCLUDE, REVIEW, ACCEPT, EXCLUDE = DECISIONS = ("include", "review", "accept", "exclude")
 """In the order of a sorted file. `accept` is for a task that has no positive class."""
@@ -26,6 +27,7 @@ class Answer:
     doubt: str = ""
     """Why it cannot be used, in a few words that quote nothing."""
     detail: str = ""
+    """More on that; or the criteria that it did not find met."""
 
 
 @dataclass(slots=True)
@@ -55,7 +57,9 @@ def answer_of(repeats: Sequence[Output]) -> Answer:
     score = None if None in scores else sum(filter(None, scores)) / len(scores)
     if any(output.label != first.label or output.fields != first.fields for output in repeats):
         return Answer(score=score, doubt="the repeats disagree")
-    return Answer(first.label, score, first.fields or ({WRITTEN: first.text} if first.text else {}))
+    texts = first.fields or ({WRITTEN: first.text} if first.text else {})
+    ratings = first.details.get("ratings", {})
+    return Answer(first.label, score, texts, detail="; ".join(f"{k}: {v}" for k, v in ratings.items() if v != MET))
 
 
 def unjudged(cause: str, detail: str = "") -> Verdict:
@@ -73,6 +77,7 @@ def decide(answers: Mapping[str, Answer], lacking: str, binary: bool) -> Verdict
         said = ", ".join(f"{name} says {answer.label}" for name, answer in answers.items())
         return Verdict(REVIEW, "the systems disagree", f"the systems disagree: {said}", answers)
     verdict = Verdict(_BY_LABEL.get(labels.pop() or "", ACCEPT) if binary else ACCEPT, answers=answers)
+    verdict.reason = verdict.first.detail
     if lacking:
         verdict.reason = f"no {lacking}"
         # A title can show that a record is wanted, but its silence shows nothing: the threshold was fitted on more.

@@ -55,7 +55,7 @@ class Watched:
             reason = "See the reason column." if self._execution.card.restricted else f"The first: {self.failure}"
             yield f"some answers could not be had; running again asks only for those. {reason}"
         if recall and system.threshold and recall.target:
-            yield from system.threshold.too_few(self._execution.fitted(self.name)[0].details["independent_positives"])
+            yield from system.threshold.too_few(self._execution.fitted(self.name)[0].details)
         elif recall and not (system.threshold and system.threshold.sensitivity):
             setting = f"systems.{self.name}.threshold.sensitivity=0.99"
             yield f"it may miss many records that you want. To fit a threshold for high recall, add --set {setting}."

@@ -6,7 +6,7 @@ from math import ceil, floor, log
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from harness.core.errors import InputError, count
 from harness.core.items import Labelled, Output
@@ -30,6 +30,8 @@ class Threshold(Settings):
     items: int | None = Field(None, ge=2)
     """Fit on a seeded sample of this many validation items, where each one is slow or costs money."""
 
+    _trials: int = PrivateAttr(1)
+
     @model_validator(mode="after")
     def _has_one_rule(self) -> Self:
         if sum(rule is not None for rule in (self.at, self.sensitivity, self.specificity, self.maximise)) != 1:
@@ -40,15 +42,27 @@ class Threshold(Settings):
             raise ValueError("no number of positives can show a sensitivity of 1. Ask for less, such as 0.99.")
         return self
 
+    def among(self, trials: int) -> Self:
+        """The rule for one of this many trials, of which the same validation items will choose the best."""
+        rule = self.model_copy()
+        rule._trials = trials
+        return rule
+
+    @property
+    def _level(self) -> float:
+        """The winner's luck flatters it, so the bound has to hold for every trial at once (Bonferroni)."""
+        return 1 - (1 - (self.confidence or CONFIDENCE)) / self._trials
+
     def check(self, validation: Sequence[Labelled]) -> None:
         """Raise InputError if these items are too few for the confidence asked for, whatever their scores."""
         if self.sensitivity and self.confidence:
-            have, enough = independent_positives(validation), positives_needed(self.sensitivity, self.confidence)
+            have, enough = independent_positives(validation), positives_needed(self.sensitivity, self._level)
             if have < enough:
-                most = rounded_down(lower_bound(have, have, self.confidence))
+                most = rounded_down(lower_bound(have, have, self._level))
                 message = (
                     f"a sensitivity of {self.sensitivity} with {self.confidence * 100:g}% confidence takes {enough:,} "
-                    f"or more validation positives, and there are {have:,}{_grouped(validation)}. "
+                    f"or more validation positives{_swept(self._trials)}, "
+                    f"and there are {have:,}{_grouped(validation)}. "
                     f"{'Raise `items`' if self.items == len(validation) else 'Label more'}, "
                     f"ask for {most} at most, or remove `confidence`."
                 )
@@ -80,7 +94,7 @@ class Threshold(Settings):
         assert self.sensitivity
         if not self.confidence:
             return Fraction(str(self.sensitivity))
-        bounds = ((found, lower_bound(found, positives, self.confidence)) for found in range(1, positives))
+        bounds = ((found, lower_bound(found, positives, self._level)) for found in range(1, positives))
         return Fraction(next((found for found, low in bounds if low >= self.sensitivity), positives), positives)
 
     def fit(self, scores: Sequence[float], positive: Sequence[bool], needed: int | None = None) -> float:
@@ -114,7 +128,7 @@ class Threshold(Settings):
         positives, negatives = ([o for o in outputs if positive[o.item] is side] for side in (True, False))
         found = sum(o.status == "ok" and (o.score or 0) >= threshold for o in positives)
         cleared = sum(o.status == "ok" and (o.score or 0) < threshold for o in negatives)
-        n, level = independent_positives(validation), self.confidence or CONFIDENCE
+        n, level = independent_positives(validation), self._level
         if self.sensitivity:
             # The rank was set before the scores were seen, so the bound is exact. Ties that find more earn nothing.
             among = len(positives) if self.confidence else sum(o.status == "ok" for o in positives)
@@ -129,8 +143,8 @@ class Threshold(Settings):
             "validation_specificity": cleared / len(negatives),
             "independent_positives": n,
             "sensitivity_lower_bound": low,
-            "confidence": level,
-        }
+            "confidence": self.confidence or CONFIDENCE,
+        } | ({"bound_covers_trials": self._trials} if self._trials > 1 else {})
 
     def notices(self, fitted: Sequence[Mapping[str, Any]]) -> Iterator[str]:
         """What a reader should know of a threshold for a target sensitivity, from the `facts` of each fold."""
@@ -146,15 +160,16 @@ class Threshold(Settings):
             f"at least {rounded_down(worst['sensitivity_lower_bound'])} with {worst['confidence'] * 100:g}% confidence"
             f"{' in its weakest fold' * (len(fitted) > 1)}."
         )
-        yield from self.too_few(min(facts["independent_positives"] for facts in fitted))
+        yield from self.too_few(min(fitted, key=lambda facts: facts["independent_positives"]))
 
-    def too_few(self, positives: int) -> Iterator[str]:
-        """A notice if even finding all of these positives would not show that the target is met."""
+    def too_few(self, facts: Mapping[str, Any]) -> Iterator[str]:
+        """A notice if even finding all of the validation positives would not show that the target is met."""
         target = 0.999 if self.sensitivity == 1 else self.sensitivity
-        if target and positives < (enough := positives_needed(target, self.confidence or CONFIDENCE)):
+        positives, trials = facts["independent_positives"], facts.get("bound_covers_trials", 1)
+        if target and positives < (enough := positives_needed(target, self.among(trials)._level)):
             yield (
                 f"its threshold rests on {count(positives, 'validation positive')}, which is too few: "
-                f"showing a sensitivity of {target} takes {enough:,} or more."
+                f"showing a sensitivity of {target} takes {enough:,} or more{_swept(trials)}."
             )
 
 
@@ -182,6 +197,10 @@ def independent_positives(examples: Sequence[Labelled]) -> int:
 def rounded_down(bound: float) -> float:
     """To three places. Rounding a lower bound up would claim more than was shown."""
     return floor(bound * 1000) / 1000
+
+
+def _swept(trials: int) -> str:
+    return f" when they also choose among {trials:,} trials" if trials > 1 else ""
 
 
 def _grouped(examples: Sequence[Labelled]) -> str:

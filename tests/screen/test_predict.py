@@ -224,3 +224,25 @@ def test_a_model_fitted_on_rct_detection_screens_real_pubmed_exports(mirror, cli
     done = cli("predict", "rct-screening", *exports, "--sort", "--out", "out.xlsx", "--json")
     rows = read_table(Path("out.xlsx")).rows
     assert (done.code, column(rows, "decision"), rows[0]["pmid"]) == (0, ["include", *["exclude"] * 3], "29768149")
+
+
+@pytest.mark.parametrize(
+    ("name", "own"),
+    {
+        "diagnosis": 6,
+        "prognosis": 3,
+        "prediction-guide": 5,
+        "harm": 5,
+        "quality-improvement": 5,
+        "economics": 4,
+        "systematic-review": 4,
+    }.items(),
+)
+def test_each_criteria_set_appraises_and_the_reason_names_what_is_unmet(library, server, name, own):
+    systems = {"llm": LLM | {"criteria": f"{name}.yaml", "verdict": "ratings"}}
+    keys = list(harness.load(library.card(systems)).systems["llm"].criteria.wording)
+    assert (keys[:4], len(keys)) == (["english", "humans", "clinical_topic", "analysis"], 4 + own)
+    ratings = {key: {"justification": "", "rating": "unmet" if key == keys[-1] else "met"} for key in keys}
+    server.answer = lambda body: json.dumps({"criteria": ratings, "justification": "", "label": False})
+    _, (row,) = library.screen(library.articles(1), systems)
+    assert (row["decision"], row["reason"]) == ("exclude", f"{keys[-1]}: unmet")

@@ -95,3 +95,11 @@ def test_the_bound_holds_as_often_as_it_says(rule):
         threshold, facts = tuned(rule, *validation(rng.random(50), rng.random(50) * 0.6))
         held.append(1 - threshold >= facts["sensitivity_lower_bound"])
     assert np.mean(held) >= facts["confidence"] - 0.02
+
+
+def test_the_bound_of_a_sweeps_winner_allows_for_its_luck():
+    rule, given = Threshold(sensitivity=0.99), validation(np.linspace(0.5, 1, 44), [0.1])
+    threshold, facts = tuned(rule.among(5), *given)
+    assert (threshold, facts["confidence"]) == (rule.tune(*given), 0.95)
+    assert facts["sensitivity_lower_bound"] == approx(0.01 ** (1 / 44))
+    assert "459 or more when they also choose among 5 trials" in list(rule.notices([facts]))[-1]
