@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-gpu llama bench lint format constraints
+.PHONY: install demo test check-wheel docs test-gpu llama bench lint format constraints
 
 install: $(VENV)/installed
 
@@ -15,7 +15,18 @@ demo: install
 	$(BIN)/harness run demo
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadscope
+
+# Builds the wheel, installs it without extras in a new environment, and uses it from an empty folder.
+check-wheel: install
+	rm -rf $(VENV)/wheel
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir $(VENV)/wheel/dist .
+	$(PYTHON) -m venv $(VENV)/wheel
+	$(VENV)/wheel/bin/python -m pip install --quiet --no-compile --constraint constraints.txt $(VENV)/wheel/dist/*.whl
+	$(VENV)/wheel/bin/python -I tests/installed.py
+
+docs: install
+	$(BIN)/python -m docs.generate
 
 test-gpu: install
 	$(BIN)/pytest -m gpu

@@ -35,8 +35,8 @@ def run(card: Card | Suite | str | Path, *, model: str | None = None, **options:
 
 def _run_card(card: Card, **options: Any) -> Result:
     result = runner.run(card, **options)
-    for own in (result, *result.test_sets.values()):
-        if own.folder and all(system.gives == "label" for system in own.systems.values()):
+    for own in (*result.test_sets.values(), result):  # The last links to the others.
+        if own.folder:
             write_report(own.folder)
     return result
 

@@ -23,3 +23,4 @@ jobs:
           python-version: "3.11"
           cache: pip
       - run: make test
+      - run: make check-wheel

@@ -69,9 +69,7 @@ const showItems = (() => {
       const [column, part] = JSON.parse(chosen.slice.value), slice = RUN.slices.find((each) => each.column === column);
       tests.push((at) => slice.part[at] === part);
     }
-    // Every word must be there; words in quotes must be there together.
-    const terms = (query.value.match(/"[^"]+"|[^\s"]+/g) ?? [])
-      .map((term) => term.replaceAll('"', "").replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+    const terms = termsOf(query.value);
     pattern = terms.length ? new RegExp(`(${terms.join("|")})`, "i") : null;
     for (const term of terms.map((source) => new RegExp(source, "i"))) {
       tests.push((at) => searched(at).some((text) => term.test(text)));

@@ -98,7 +98,7 @@ if (byId("curves")) {
       });
     });
     const move = () => {
-      const all = stops(), of = (name) => all[name]?.[slider.value], negatives = RUN.items.ids.length - all.positives;
+      const all = stops(), of = (name) => all[name]?.[slider.value], { negatives } = all;
       shown.value = slider.ariaValueText = `${of("at")}${of("at") === all.own ? ", as in this run" : ""}`;
       tiles.replaceChildren(
         tile("Sensitivity", H.percent(of("sensitivity")), [H.span(of("low"), of("high"), H.percent), H.el("br"),

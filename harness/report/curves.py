@@ -10,7 +10,7 @@ from harness.metrics import find_metric
 from harness.metrics.labels import LabelMetric
 from harness.metrics.scores import rankings
 from harness.stats.answers import UNREADABLE, Answers, Floats, Ints
-from harness.stats.exact import clopper_pearson, proportion_interval
+from harness.stats.exact import clopper_pearson, proportion_interval, weighted_interval
 from harness.stats.tally import Tally, mean_defined
 
 STEPS = 200
@@ -41,21 +41,22 @@ def _view(answers: Answers, of_class: int | None, traces: list[Floats]) -> dict[
 
 
 def _traces(answers: Answers) -> list[Floats]:
-    return [_trace(positive, scores) for _, positive, scores in rankings(answers) if 0 < positive.mean() < 1]
+    ranked = (one for one in rankings(answers) if 0 < one[1].mean() < 1)
+    return [_trace(positive, scores, answers.stands_for[items]) for items, positive, scores in ranked]
 
 
-def _trace(positive: Ints, scores: Floats) -> Floats:
+def _trace(positive: Ints, scores: Floats, weights: Floats) -> Floats:
     """At each recall: the false positive rate, the precision, and the share of items read."""
     place = np.unique(-scores, return_inverse=True)[1]
-    sizes, positives = np.bincount(place), np.bincount(place, positive)
+    sizes, positives = np.bincount(place, weights), np.bincount(place, positive * weights)
     read, found = sizes.cumsum(), positives.cumsum()
-    wanted = np.arange(1, STEPS + 1) * found[-1] / STEPS
+    wanted, total = np.minimum(np.arange(1, STEPS + 1) * found[-1] / STEPS, found[-1]), read[-1]
     block = np.searchsorted(found, wanted)
     m, q, read, hits = sizes[block], positives[block], read[block], found[block]
     # Tied items are read in random order, as in AUROC and WSS@r.
     false_positives = read - hits - (m - q) * (hits - wanted) / q
-    expected = read - m + (np.ceil(wanted) - (hits - q)) * (m + 1) / (q + 1)
-    return np.stack([false_positives / (len(scores) - found[-1]), hits / read, expected / len(scores)])
+    expected = read - m + (np.minimum(np.ceil(wanted), hits) - (hits - q)) * (m + 1) / (q + 1)
+    return np.stack([false_positives / (total - found[-1]), hits / read, expected / total])
 
 
 def _calibration(answers: Answers) -> list[dict[str, float]]:
@@ -69,10 +70,24 @@ def _calibration(answers: Answers) -> list[dict[str, float]]:
     for at in np.unique(bins):
         inside = bins == at
         hits, trials = (inside & happened).sum(axis=0), inside.sum(axis=0)
-        low, high = proportion_interval(hits, trials, answers.groups)
-        point = {"score": scores[inside].mean(), "value": hits.sum() / trials.sum(), "low": low, "high": high}
+        low, high = _interval(hits, trials, answers)
+        size = trials @ answers.stands_for
+        point = {"score": (scores * inside).sum(axis=0) @ answers.stands_for / size, "low": low, "high": high}
+        point["value"] = hits @ answers.stands_for / size
         points.append({name: round(float(x), 5) for name, x in (point | {"n": trials.sum() / len(bins)}).items()})
     return points
+
+
+def _interval(hits: Floats, trials: Floats, answers: Answers) -> tuple[float, float]:
+    if answers.weights is None:
+        return proportion_interval(hits, trials, answers.groups)
+    return weighted_interval(hits, trials, answers.weights)
+
+
+def _from(stops: Floats, scores: Floats, weights: Floats) -> Floats:
+    """The weight of the items that score each stop or more."""
+    order = np.argsort(scores)
+    return np.asarray(np.append(weights[order][::-1].cumsum()[::-1], 0)[np.searchsorted(scores[order], stops)])
 
 
 def thresholds(answers: Answers, own: float | None) -> dict[str, Any]:
@@ -82,14 +97,13 @@ def thresholds(answers: Answers, own: float | None) -> dict[str, Any]:
     stops = _stops(answers.scores[..., 1], readable, positive, own)
     # An unreadable answer is wrong at every threshold.
     scores = np.where(readable, answers.scores[..., 1], np.where(positive, -np.inf, np.inf))
-    found, alarms = (
-        np.array([side.sum() - np.searchsorted(np.sort(run[side]), stops) for run in scores], dtype=float)
-        for side in (positive, ~positive)
-    )
-    true = np.broadcast_to(np.reshape([np.sum(~positive), positive.sum()], (2, 1, 1)), (2, *found.shape)).astype(float)
+    weights, sides = answers.stands_for, (positive, ~positive)
+    found, alarms = (np.array([_from(stops, run[side], weights[side]) for run in scores]) for side in sides)
+    positives, negatives = (float(weights[side].sum()) for side in sides)
+    true, total = np.broadcast_to(np.reshape([negatives, positives], (2, 1, 1)), (2, *found.shape)), weights.sum()
     said = found + alarms
-    tally = Tally(np.stack([true[0] - alarms, found]), true, np.stack([len(positive) - said, said]))
-    columns = {"found": found.mean(axis=0), "alarms": alarms.mean(axis=0), "read": said.mean(axis=0) / len(positive)}
+    tally = Tally(np.stack([true[0] - alarms, found]), true, np.stack([total - said, said]))
+    columns = {"found": found.mean(axis=0), "alarms": alarms.mean(axis=0), "read": said.mean(axis=0) / total}
     for name in ("sensitivity", "specificity", "precision", "wss"):
         metric = find_metric(name)
         assert isinstance(metric, LabelMetric)
@@ -97,7 +111,7 @@ def thresholds(answers: Answers, own: float | None) -> dict[str, Any]:
     if positive.any():
         columns["low"], columns["high"] = _sensitivity_intervals(answers, scores, stops, found.sum(axis=0))
     shown = {name: [_plain(x) for x in column.tolist()] for name, column in columns.items()}
-    return shown | {"at": stops.tolist(), "own": own, "positives": int(positive.sum())}
+    return shown | {"at": stops.tolist(), "own": own, "positives": positives, "negatives": negatives}
 
 
 def _stops(scores: Floats, readable: Any, positive: Any, own: float | None) -> Floats:
@@ -115,13 +129,12 @@ def _stops(scores: Floats, readable: Any, positive: Any, own: float | None) -> F
 
 def _sensitivity_intervals(answers: Answers, scores: Floats, stops: Floats, found: Floats) -> Floats:
     positive = answers.gold == 1
-    scores, groups = scores[:, positive], None if answers.groups is None else answers.groups[positive]
-    trials = np.full(scores.shape[1], len(scores))
+    trials = positive * len(scores)
     counts, first, again = np.unique(found, return_index=True, return_inverse=True)
-    if len(scores) == 1 and groups is None:
-        bounds = [clopper_pearson(count, len(trials)) for count in counts]
+    if len(scores) == 1 and answers.groups is None and answers.weights is None:
+        bounds = [clopper_pearson(count, positive.sum()) for count in counts]
     else:
-        bounds = [proportion_interval((scores >= stop).sum(axis=0), trials, groups) for stop in stops[first]]
+        bounds = [_interval((scores >= stop).sum(axis=0) * positive, trials, answers) for stop in stops[first]]
     return np.asarray(bounds)[again].T
 
 

@@ -26,5 +26,13 @@ const DOCUMENTS = (() => {
     return row(`${name}/prompts.jsonl`, prompt).messages.map(([role, pieces]) => [role, pieces.join(read)]);
   };
   const share = (name, at, said = gold[at]) => d3.mean(answers(name)[at], (each) => each === said) ?? NaN;
-  return { outputsOf, answers, item, output, reply, text, prompt, share };
+
+  const columns = (at, pattern) => Object.entries(item(at).fields).map(([column, value]) => [
+    H.el("p", { class: "eyebrow" }, column),
+    H.el("p", { class: "text document" }, value ? marked(value, pattern) : H.el("em", {}, "empty"))]);
+  const exchange = (name, at, output, pattern) => [
+    output.prompt != null && later("Prompt", () => prompt(name, at, output).map(([role, content]) => [
+      H.el("p", { class: "eyebrow" }, role), H.el("pre", {}, content)]), { class: "prompt" }),
+    reply(output) != null && later("Reply", () => H.el("pre", {}, marked(reply(output), pattern)), { class: "reply" })];
+  return { outputsOf, answers, item, output, reply, text, share, columns, exchange };
 })();

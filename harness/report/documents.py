@@ -1,8 +1,9 @@
 """What the item browser reads: small columns to filter by, and texts in blocks that it parses only when asked."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from typing import IO, Any
 
@@ -14,6 +15,7 @@ from harness.runner.folder import ITEMS, OUTPUTS, PROMPTS, RunFolder
 from harness.runner.scoring import Gold, Key
 from harness.stats.answers import UNREADABLE
 from harness.systems.criteria import implied_verdict
+from harness.systems.distil import Distil
 from harness.systems.sections import Sections
 from harness.web import json_script
 
@@ -24,6 +26,7 @@ BLOCK = 100
 FAILED = UNREADABLE - 1
 _SHORTEST = 300
 _LIKELIEST = 3
+_GRADED = {"fields", "text", "attributions", "tokens", "measures", "flags", "details"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,11 @@ class Items:
 
     def columns(self) -> dict[str, Any]:
         number = {name: at for at, name in enumerate(self.key.classes)}
-        return {"ids": [one.id for one in self.gold], "gold": [number[one.gold] for one in self.gold], "block": BLOCK}
+        return {
+            "ids": [one.id for one in self.gold],
+            "gold": [number.get(one.gold) for one in self.gold],
+            "block": BLOCK,
+        }
 
 
 class Documents:
@@ -53,22 +60,20 @@ class Documents:
         result = self._result
         gold: list[Gold] = []
         slices: dict[str, list[str]] = {column: [] for column in result.dataset.get("slices", ())}
-        cutters = {
-            name: (Sections(**system.settings["sections"]), system.settings.get("input"))
+        readers = {
+            name: reader
             for name, system in result.systems.items()
-            if system.settings.get("sections")
+            if f"{name}/{PROMPTS}" in result.files and (reader := _reader(system.settings, result.dataset["text"]))
         }
 
         def rows() -> Iterator[dict[str, Any]]:
             for row in self._run.rows(ITEMS):
-                gold.append(Gold(row.pop("id"), row.pop("gold"), row.get("group"), tuple(row.pop("folds", ()))))
+                gold.append(Gold.read(row))
                 for column, values in slices.items():
                     values.append(row["slices"][column])
-                if cutters:
-                    row["read"] = {
-                        name: sections.cut(join_text(row["fields"], columns or result.dataset["text"]))
-                        for name, (sections, columns) in cutters.items()
-                    }
+                row = {name: value for name, value in row.items() if name not in ("id", "gold", "folds")}
+                if readers:
+                    row["read"] = {name: read(row["fields"]) for name, read in readers.items()}
                 yield row
 
         self._add(ITEMS, rows(), result.n)
@@ -80,17 +85,21 @@ class Documents:
         """A system's outputs without their text; and by output, its item and answer, and which ones stand out."""
         outputs: list[Output] = []
         columns: dict[str, Any] = {"item": [], "said": [], "flagged": [], "contradicts": [], "replies": False}
-        prompt_count = 0
+        prompt_count, gives = 0, self._result.systems[name].gives
 
         def rows() -> Iterator[dict[str, Any]]:
             nonlocal prompt_count
             for at, row in enumerate(self._run.rows(f"{name}/{OUTPUTS}")):
                 item, status, label = row.pop("item"), row["status"], row.pop("label", None)
                 scores, repeat = row.get("scores"), row.pop("repeat")
-                outputs.append(Output(item, status, label, row.get("score"), scores, repeat, row.get("fold")))
+                outputs.append(output := Output(item, status, label, row.get("score"), scores, repeat, row.get("fold")))
+                if gives != "label":
+                    for part in _GRADED & row.keys():
+                        setattr(output, part, row[part])
+                    row |= _for_reading(output)
                 columns["item"].append(self._place[item])
                 columns["said"].append(
-                    self._number[label] if status == "ok" else FAILED if status == "failed" else UNREADABLE
+                    self._number.get(label, 0) if status == "ok" else FAILED if status == "failed" else UNREADABLE
                 )
                 prompt_count = max(prompt_count, row.get("prompt", -1) + 1)
                 if "flags" in row:
@@ -136,6 +145,24 @@ class Documents:
             return value
         self.shortened, half = True, most // 2
         return f"{value[:half]}\n[{len(value) - 2 * half:,} characters left out here are in {file}]\n{value[-half:]}"
+
+
+def _reader(settings: Mapping[str, Any], columns: list[str]) -> Callable[[Mapping[str, str]], str] | None:
+    """What an LLM system read of an item, if that is not its columns as they are."""
+    steps: list[Callable[[str], str]] = [Sections(**settings["sections"]).cut] if settings.get("sections") else []
+    steps += [Distil(**settings["distil"]).apply] if "distil" in settings else []
+
+    def read(fields: Mapping[str, str]) -> str:
+        return reduce(lambda text, step: step(text), steps, join_text(fields, settings.get("input") or columns))
+
+    return read if steps else None
+
+
+def _for_reading(output: Output) -> dict[str, Any]:
+    """Without the masking curves, which the page shows only as means."""
+    measures = {name: value for name, value in output.measures.items() if name != "masking"}
+    shown = {"measures": measures, "explained": output.label, "whole": output.measures.get("masking", {}).get("whole")}
+    return shown | {"attributions": output.attributions and [float(f"{value:.3g}") for value in output.attributions]}
 
 
 def _shares(run: RunFolder) -> dict[str, int]:

@@ -13,9 +13,6 @@ const ITEM = (() => {
     : H.el("span", { class: `badge ${said === gold[at] ? "good" : "bad"}` }, said === gold[at] ? "✓ " : "✗ ", text));
   const badges = (name, at) => tally(name, at).map(([said, text]) => badge(said, at, text));
 
-  const marked = (text, pattern) => (pattern
-    ? text.split(pattern).map((piece, at) => (at % 2 ? H.el("mark", {}, piece) : piece)) : text);
-
   // What the reply gives as its reasons. This is for reading only: the answer was parsed when the run was scored.
   const fold = (key) => key.toLowerCase().replace(/[\s_-]/g, "");
   const entry = (object, ...keys) => Object.entries(object ?? {}).find(([key]) => keys.includes(fold(key)))?.[1];
@@ -30,12 +27,6 @@ const ITEM = (() => {
     } catch {
       return null;
     }
-  };
-
-  const later = (summary, fill, attributes = {}) => {
-    const box = H.el("details", attributes, H.el("summary", {}, summary));
-    box.addEventListener("toggle", () => box.append(...[fill()].flat(Infinity).filter(Boolean)), { once: true });
-    return box;
   };
 
   const answer = (name, at, number, several, pattern) => {
@@ -60,13 +51,11 @@ const ITEM = (() => {
         H.el("dt", {}, key),
         H.el("dd", {}, H.el("span", { class: `badge ${tone[rating] ?? ""}` }, rating), " ",
           reason(entry(criteria, fold(key))))])),
-      output.prompt != null && later("Prompt", () => DOCUMENTS.prompt(name, at, output).map(([role, content]) => [
-        H.el("p", { class: "eyebrow" }, role), H.el("pre", {}, content)]), { class: "prompt" }),
-      reply != null && later("Reply", () => H.el("pre", {}, marked(reply, pattern)), { class: "reply" }));
+      DOCUMENTS.exchange(name, at, output, pattern));
   };
 
   const body = (at, first, pattern) => {
-    const { fields, slices = {}, group } = DOCUMENTS.item(at);
+    const { slices = {}, group } = DOCUMENTS.item(at);
     const facts = [...Object.entries(slices), ...(group ? [["group", group]] : [])].map((pair) => pair.join(": "));
     const answers = (name) => {
       const own = DOCUMENTS.outputsOf(name)[at], several = own.some((number) => DOCUMENTS.output(name, number).repeat);
@@ -75,8 +64,7 @@ const ITEM = (() => {
     };
     return H.el("div", { class: "opened" },
       H.el("div", {}, facts.length > 0 && H.el("p", { class: "muted" }, facts.join(" · ")),
-        Object.entries(fields).map(([column, text]) => [H.el("p", { class: "eyebrow" }, column),
-          H.el("p", { class: "text document" }, text ? marked(text, pattern) : H.el("em", {}, "empty"))])),
+        DOCUMENTS.columns(at, pattern)),
       H.el("div", {}, [...new Set([...first, ...RUN.order])].map(answers)));
   };
 

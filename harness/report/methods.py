@@ -7,6 +7,7 @@ from typing import Any
 from harness.core.errors import count, some
 from harness.core.result import Result, SystemResult
 from harness.metrics import find_metric
+from harness.metrics.means import MeanMetric
 from harness.metrics.proportions import Proportion
 from harness.report.wording import as_text, metric_words
 from harness.runner.scoring import Key
@@ -22,10 +23,16 @@ _KINDS = {
     "llm": "a language model",
     "imported": "a set of imported predictions",
     "ensemble": "a vote",
+    "similarity": "an evaluator of pairs of texts",
+    "extractor": "a language model that extracts fields",
+    "trivial-extractor": "a baseline extractor",
+    "imported-fields": "a set of imported extractions",
+    "writer": "a language model that writes an explanation",
 }
 _REPORTED = (
     "credit", "of", "votes", "verifies", "prompt", "criteria", "examples", "input", "sections", "temperature", "seed",
-    "reasoning_effort", "max_tokens", "too_long", "max_characters", "train",
+    "reasoning_effort", "max_tokens", "too_long", "max_characters", "train", "train_on", "distil", "layers", "explains",
+    "calls", "steps", "variant", "focus", "evaluator", "persona", "chain_of_thought",
 )  # fmt: skip
 """The settings that a reader needs. The report lists all of them beneath the text."""
 _HASHES = {"revision": "revision", "prompt": "prompt hash"}
@@ -35,7 +42,7 @@ _PINS = {"sha256": "SHA-256", "revision": "revision"}
 def methods(result: Result, key: Key) -> list[str]:
     """Paragraphs on the data, the systems and the statistics."""
     systems = (sentence for name, system in result.systems.items() for sentence in _system(name, system))
-    return [" ".join(part) for part in (_data(result, key), systems, _statistics(result))]
+    return [" ".join(part) for part in (_data(result, key), systems, _statistics(result, key.weights is not None))]
 
 
 def _data(result: Result, key: Key) -> Iterator[str]:
@@ -50,8 +57,14 @@ def _data(result: Result, key: Key) -> Iterator[str]:
             f"An item was positive if its {dataset['label']} was {' or '.join(result.positive)}; "
             f"{sizes[result.classes[1]]:,} were positive and {sizes[result.classes[0]]:,} negative."
         )
-    else:
+    elif result.classes:
         yield f"The label, {dataset['label']}, had {len(result.classes)} classes."
+    if result.fields:
+        yield f"The fields to extract were {', '.join(result.fields)}."
+    if key.weights is not None:
+        yield f"Items were weighted by the inverse of their chance of review, and stood for {key.weights.sum():,.0f}."
+    if result.sample:
+        yield f"The test items were chosen by a system's answers ({_pairs(result.sample)})."
     yield f"Each document was its {' and '.join(dataset['text'])}."
     splits = dict(dataset.get("splits") or {"": dataset.get("source", [])})
     others = splits.pop("other_tests", {})
@@ -64,8 +77,10 @@ def _data(result: Result, key: Key) -> Iterator[str]:
             f"(seed {folds['seed']}). Labels were pooled over folds; scores were ranked within each fold."
         )
     elif dataset.get("source"):
-        yield "The items were split at random, stratified by label" + (
-            f" ({_pairs(dataset['split'])})." if dataset.get("split") else "."
+        yield (
+            "The items were split at random"
+            + ", stratified by label" * bool(result.classes)
+            + (f" ({_pairs(dataset['split'])})." if dataset.get("split") else ".")
         )
     if group := dataset.get("group"):
         groups = count(len({item.group for item in key.items}), "group")
@@ -96,13 +111,15 @@ def _system(name: str, system: SystemResult) -> Iterator[str]:
     shown = {key: settings[key] for key in _REPORTED if key in settings and (key != "examples" or settings[key])}
     if settings.get("method") in ("tfidf", "majority"):
         shown.pop("max_tokens", None)
-    if system.kind == "llm":
+    if "instructions" in provenance:
         shown.setdefault("temperature", 0)
     shown |= dict.fromkeys(usage.omitted if usage else (), "not accepted by the model")
     shown |= {label: str(provenance[key])[:12] for key, label in _HASHES.items() if provenance.get(key)}
     shown |= {key: provenance[key] for key in ("device", "precision") if key in provenance}
     model = f"{' from' if system.kind == 'imported' else ','} {settings['model']}" if "model" in settings else ""
     yield f"{name} was {what}{model}" + (f" ({_pairs(shown)})." if shown else ".")
+    if sweep := settings.get("sweep"):
+        yield f"Its {' and '.join(sweep['over'])} came from a sweep, by the scores on validation items."
     if usage and usage.answered_by:
         yield f"Its replies came from {some(usage.answered_by)}."
     if sizes := sorted({one.details["training_items"] for one in system.fitted if "training_items" in one.details}):
@@ -121,18 +138,21 @@ def _system(name: str, system: SystemResult) -> Iterator[str]:
         yield f"Of its {sum(system.status.values()):,} answers, {unreadable:,} could not be read."
 
 
-def _statistics(result: Result) -> Iterator[str]:
+def _statistics(result: Result, weighted: bool) -> Iterator[str]:
     labels = {name: metric_words(name)["label"] for name in result.metrics}
     yield f"The primary metric was {labels[result.metrics[0]]}."
-    yield "Refused, cut-off and unparsable answers counted as wrong, and took the worst score for their label."
+    yield "Refused, cut-off and unparsable answers counted as wrong, and took the worst score."
+    for name, taken in result.measures.items():
+        yield f"The measure {name} had the hash {taken.hash[:12]} ({_pairs(taken.settings)})."
     by_method: dict[str, list[str]] = {}
     for name, label in labels.items():
-        by_method.setdefault(_interval(name, result), []).append(label)
+        by_method.setdefault(_interval(name, result, weighted), []).append(label)
     for method, names in by_method.items():
         yield f"The 95% intervals for {' and '.join(names)} came from {method}."
     if result.pairs:
+        test = "t-test" if _is_mean(result.metrics[0], result) else _bootstrap(result)
         yield (
-            f"Systems were compared on the same items with a paired {_bootstrap(result)}. Two-sided p-values were "
+            f"Systems were compared on the same items with a paired {test}. Two-sided p-values were "
             f"adjusted by Holm's method for {count(len(result.pairs), 'comparison')}; the intervals were not adjusted."
         )
     software = ", ".join(f"{name} {version}" for name, version in result.versions.items() if name != "metrics")
@@ -141,12 +161,21 @@ def _statistics(result: Result) -> Iterator[str]:
     yield f"The run was scored on {result.created[:10]} with {software}."
 
 
-def _interval(name: str, result: Result) -> str:
+def _is_mean(name: str, result: Result) -> bool:
+    return result.intervals == "default" and isinstance(find_metric(name), MeanMetric)
+
+
+def _interval(name: str, result: Result, weighted: bool) -> str:
     metric = find_metric(name)
+    if _is_mean(name, result):
+        return "Student's t over items, or the Clopper–Pearson method where every score was 0 or 1"
+    if weighted:
+        exact = result.intervals == "default" and isinstance(metric, Proportion) and "group" not in result.dataset
+        return "Fay and Feuer's bounds for weighted counts" if exact else f"a {_bootstrap(result)}"
     binary = bool(result.positive) or metric.of_class is not None
     if result.intervals == "default" and isinstance(metric, Proportion) and (binary or not metric.macro):
         return "the Clopper–Pearson method, at the effective sample size where answers were repeated or grouped"
-    if result.intervals == "default" and name.startswith("wss@"):
+    if result.intervals == "default" and name.startswith(("wss@", "specificity@")):
         return "binomial order statistics of the positive items' scores"
     return f"a {_bootstrap(result)}"
 

@@ -26,6 +26,20 @@ const card = (host, heading, lede) =>
 const tile = (name, figure, remark) =>
   H.el("div", {}, H.el("dt", {}, name), H.el("dd", {}, figure, H.el("small", {}, remark)));
 
+const marked = (text, pattern) => (pattern
+  ? text.split(pattern).map((piece, at) => (at % 2 ? H.el("mark", {}, piece) : piece)) : text);
+
+// Its content is made when it is first opened.
+const later = (summary, fill, attributes = {}) => {
+  const box = H.el("details", attributes, H.el("summary", {}, summary));
+  box.addEventListener("toggle", () => box.append(...[fill()].flat(Infinity).filter(Boolean)), { once: true });
+  return box;
+};
+
+// A search's words as patterns. Words in quotes must be there together.
+const termsOf = (query) => (query.match(/"[^"]+"|[^\s"]+/g) ?? [])
+  .map((term) => term.replaceAll('"', "").replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+
 // Three figures, or as many as tell a score from 0 and 1.
 const score = (value) => {
   if (value === 0 || value === 1 || (value >= 0.001 && value <= 0.999)) return H.number(value);

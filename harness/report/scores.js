@@ -2,19 +2,21 @@
 "use strict";
 {
   const primary = RUN.metrics[RUN.primary], QUIET = "var(--quiet)", FEW = 30;
+  const SCORED = RUN.shown.filter((name) => Object.keys(RUN.systems[name].metrics).length);
+  const RANKED = SCORED.filter((name) => RUN.systems[name].metrics[RUN.primary]);
 
   const overview = (host) => {
-    const leader = RUN.order[0];
+    const leader = RANKED[0];
     const behind = new Set(RUN.pairs.filter((pair) => pair.better === leader).flatMap((pair) => pair.systems));
     behind.delete(leader);
-    const rows = FINISHED.map((name) => (
+    const rows = RANKED.map((name) => (
       { name, ...RUN.systems[name].metrics[RUN.primary], colour: behind.has(name) ? QUIET : H.colour(0) }));
     H.figure(host, "overview", (width) => H.intervals(rows, { width, label: primary.label }));
     if (behind.size) host.querySelector(".lede").append(` Grey systems are clearly behind ${leader}.`);
   };
 
   const differences = (host) => {
-    const box = controls(host), paired = RUN.order.filter((name) => RUN.pairs.some((p) => p.systems.includes(name)));
+    const box = controls(host), paired = RUN.shown.filter((name) => RUN.pairs.some((p) => p.systems.includes(name)));
     const chosen = choice(box, "Compare with", paired);
     const minus = (name, other) => {
       const pair = RUN.pairs.find(({ systems }) => systems.includes(name) && systems.includes(other));
@@ -92,10 +94,12 @@
 
   const slices = (section) => {
     const box = controls(section), view = add(section, "div"), metrics = Object.entries(RUN.metrics);
-    const system = choice(box, "System", FINISHED);
+    const system = choice(box, "System", SCORED);
     const metric = choice(box, "Metric", metrics.map(([name, words]) => [name, words.label]));
     watch(box, () => {
       view.replaceChildren();
+      const fitting = metrics.filter(([name]) => RUN.systems[system.value].metrics[name]);
+      if (!fitting.some(([name]) => name === metric.value)) metric.value = fitting[0][0];
       for (const { column, names, sizes, scores } of RUN.slices) {
         const own = scores[system.value], name = `${system.value}-by-${column}`;
         const host = card(view, column, `Numbers of items are in brackets. The dashed line is ${system.value} on all items.`
@@ -105,12 +109,12 @@
         }));
         const reference = RUN.systems[system.value].metrics[metric.value].value;
         H.figure(host, name, (width) => H.intervals(rows, { width, reference, label: RUN.metrics[metric.value].label }));
-        const link = (at) => H.el("a", {
+        const link = (at) => (FINISHED.includes(system.value) ? H.el("a", {
           href: "#items", onclick: () => showItems({ system: system.value, slice: [column, at] }),
-        }, names[at]);
+        }, names[at]) : names[at]);
         add(host, "details", {}, H.el("summary", {}, "Every metric, as a table"),
-          H.table(name, [column], ["Items", ...metrics.map(([, words]) => words.label)], names.map((_, at) => [
-            link(at), H.cell(sizes[at], H.count(sizes[at])), ...metrics.map(([each]) => H.estimate(own[at][each]))])));
+          H.table(name, [column], ["Items", ...fitting.map(([, words]) => words.label)], names.map((_, at) => [
+            link(at), H.cell(sizes[at], H.count(sizes[at])), ...fitting.map(([each]) => H.estimate(own[at][each]))])));
         for (const [note, parts] of d3.group(names.keys(), (at) => own[at][metric.value].note)) {
           const which = parts.length < names.length ? parts.map((at) => names[at]).join(", ") : "Every part";
           if (note) add(host, "p", { class: "lede" }, `${which}: ${note}`);
@@ -140,7 +144,17 @@
     });
   };
 
-  for (const [id, draw] of Object.entries({ overview, "differences-plot": differences, mistakes, slices })) {
+  const byField = (host) => {
+    const of = (name, metric, field) => RUN.systems[name].metrics[`${metric}/${field}`];
+    const offered = Object.entries(RUN.metrics).filter(([metric]) => SCORED.some((name) => of(name, metric, RUN.fields[0])));
+    const box = controls(host), view = add(host, "div");
+    const metric = choice(box, "Metric", offered.map(([name, words]) => [name, words.label]));
+    watch(box, () => view.replaceChildren(H.table(`${metric.value}-by-field`, ["System"], RUN.fields,
+      SCORED.filter((name) => of(name, metric.value, RUN.fields[0]))
+        .map((name) => [name, ...RUN.fields.map((field) => H.estimate(of(name, metric.value, field)))]))));
+  };
+
+  for (const [id, draw] of Object.entries({ overview, "by-field": byField, "differences-plot": differences, mistakes, slices })) {
     if (byId(id)) draw(byId(id));
   }
   document.querySelectorAll("[data-criteria]").forEach(criteria);

@@ -40,7 +40,7 @@ def slice_scores(result: Result, items: Items, marked: Mapping[str, Marked]) -> 
             names, part = divide(values)
             members = [np.flatnonzero(part[by_id] == at) for at in range(len(names))]
             scores = {
-                name: [_estimates(Marked(one.key, one.answers.take(own)), result.metrics, cache) for own in members]
+                name: [_estimates(one.take(own), [m for m in result.metrics if one.fits(m)], cache) for own in members]
                 for name, one in marked.items()
             }
             sizes = [len(own) for own in members]
@@ -77,6 +77,8 @@ def _ranges(rising: Sequence[str], sizes: Mapping[str, int]) -> list[tuple[str, 
 
 def _estimates(marked: Marked, metrics: Sequence[str], cache: Cache) -> dict[str, Any]:
     """Resampling is most of a report's work, so each estimate is kept under a hash of all that it depends on."""
+    if marked.gives != "label":
+        return {metric: marked.estimate(metric).model_dump() for metric in metrics}
     key, arrays = marked.key, [getattr(marked.answers, field.name) for field in fields(marked.answers)]
     contents = [(np.shape(x), x is None or hashlib.sha256(np.asarray(x).tobytes()).hexdigest()) for x in arrays]
     estimates = {}

@@ -14,6 +14,8 @@ GLOSSARY = {
         "MCC",
         "The Matthews correlation between answers and labels: 1 is perfect, and 0 is no better than chance.",
     ),
+    "kappa": ("Kappa", "Cohen's agreement with the labels beyond chance: 1 is perfect."),
+    "recall": ("Recall", "The share of positive items that are found. It is also called sensitivity."),
     "accuracy": ("Accuracy", "The share of items answered rightly."),
     "sensitivity": ("Sensitivity", "The share of positive items that are found. It is also called recall."),
     "specificity": ("Specificity", "The share of negative items that are cleared."),
@@ -25,7 +27,38 @@ GLOSSARY = {
     "auroc": ("AUROC", "The chance that a positive item outscores a negative one: 1 is perfect, and 0.5 is chance."),
     "average-precision": ("Average precision", "Precision, averaged over each positive item in order of score."),
     "brier": ("Brier score", "The mean squared error of the probabilities: 0 is perfect."),
+    "rouge1": ("ROUGE-1", "The overlap of words between extraction and gold, as F1. A missed or made-up field is 0."),
+    "rouge2": ("ROUGE-2", "The overlap of word pairs between extraction and gold."),
+    "rougeL": ("ROUGE-L", "The longest run of words, in order, that extraction and gold share."),
+    "checked-rouge1": ("Checked ROUGE-1", "ROUGE-1, but 0 where a number, unit, sign or negation has changed."),
+    "exact-match": ("Exact match", "The share of fields that equal the gold."),
+    "numeric-match": ("Numeric match", "The share of fields with numbers whose numbers equal the gold's."),
+    "bertscore": ("BERTScore", "The likeness of extraction and gold in an encoder. It barely sees contradictions."),
+    "judge": ("Judge", "An LLM's rating, from 0 to 1, of how far the extraction says what the gold says."),
+    "changed-facts": ("Changed facts", "The share of extractions that change a number, unit, sign or negation."),
+    "presence-sensitivity": ("Presence sensitivity", "Of the fields that the gold states, the share got right."),
+    "presence-specificity": ("Presence specificity", "Of the fields that the gold lacks, the share left empty."),
+    "hallucination-rate": ("Hallucination rate", "Of the fields that the gold lacks, the share reported anyway."),
+    "rubric": ("Rubric", "An LLM's mean rating of a written explanation's clarity and relevance, from 1 to 5."),
+    "clarity": ("Clarity", "An LLM's rating of how clear a written explanation is, from 1 to 5."),
+    "relevance": ("Relevance", "An LLM's rating of a written explanation's clinical relevance, from 1 to 5."),
+    "modified-aopc": ("Modified AOPC", "How far the probability moves, the way the explanation says, under masking."),
+    "positive-aopc": ("Positive AOPC", "The mean fall in probability as tokens for the class are masked in order."),
+    "negative-aopc": ("Negative AOPC", "The mean rise in probability as tokens against the class are masked in order."),
+    "aopc": ("AOPC", "The mean fall in probability as the top tokens are masked in order."),
+    "comprehensiveness": ("Comprehensiveness", "The fall in probability without the top 1% to 50% of tokens."),
+    "sufficiency": ("Sufficiency", "The fall in probability with only the top 1% to 50% of tokens."),
+    "deletion-auc": ("Deletion AUC", "The area under the probability as the top words are deleted."),
+    "positive-tokens": ("Positive tokens", "How many tokens of a text count for the class."),
+    "negative-tokens": ("Negative tokens", "How many tokens of a text count against the class."),
+    "model-calls": ("Model calls", "The forward passes that an explanation took."),
+    "pearson": ("Pearson", "The linear correlation with another explainer's attributions."),
+    "spearman": ("Spearman", "The rank correlation with another explainer's attributions."),
+    "kendall": ("Kendall", "Kendall's tau with another explainer's attributions."),
+    "wasserstein": ("Wasserstein", "The distance between two explainers' distributions of attributions."),
 }
+_ABOVE = ("rouge1", "rouge2", "rougeL", "checked-rouge1", "bertscore", "judge")
+_NO_BEST = ("positive-tokens", "negative-tokens")
 
 
 def metric_words(name: str) -> dict[str, Any]:
@@ -35,16 +68,24 @@ def metric_words(name: str) -> dict[str, Any]:
     label, meaning = GLOSSARY.get(base, (base, ""))
     if base == "wss" and setting:
         meaning += f" Items are read in order of score until {setting}% of the positives are found."
-    if of_class:
-        meaning += f" Here {of_class} is positive, and every other class negative."
+    elif base == "specificity" and setting:
+        meaning += f" The threshold is the highest that finds {setting}% of the positives."
+    elif base in _ABOVE and setting:
+        meaning = f"The share of answers whose {label} is above {setting}."
+    elif setting == "control":
+        meaning = f"{label} for random attributions with the same signs. An explainer has to beat it."
     try:
-        higher = find_metric(name).higher_is_better
+        metric = find_metric(name)
     except ValueError:
         raise InputError(f"This run used the metric '{name}'. Install the package that supplies it.") from None
+    if of_class and metric.reads == "label":
+        meaning += f" Here {of_class} is positive, and every other class negative."
+    ranks = setting != "control" and base not in _NO_BEST
     return {
         "label": f"{label}{at}{setting}" + (f" for {of_class}" if of_class else ""),
-        "meaning": f"{meaning} {'Higher' if higher else 'Lower'} is better.".strip(),
-        "higher": higher,
+        "meaning": (meaning + f" {'Higher' if metric.higher_is_better else 'Lower'} is better." * ranks).strip(),
+        "higher": metric.higher_is_better,
+        "ranks": ranks,
     }
 
 
@@ -59,7 +100,7 @@ def context(result: Result) -> dict[str, Any]:
         (name, f"{metrics[metric]['label']}: {estimate.note}")
         for name, system in systems.items()
         for metric, estimate in system.metrics.items()
-        if estimate.note
+        if estimate.note and metric in metrics
     )
     about_systems = ((name, line) for name, system in systems.items() for line in system.warnings)
     leader = leaders[0] if leaders and result.complete else None
@@ -70,7 +111,10 @@ def context(result: Result) -> dict[str, Any]:
         "systems": systems,
         "leader": leader,
         "in_numbers": _in_numbers(matrix, bool(result.positive)) if matrix else [],
-        "best": {name: systems[own[0]].metrics[name].value if own[1:] else None for name, own in ranked.items()},
+        "best": {
+            name: systems[own[0]].metrics[name].value if own[1:] and metrics[name]["ranks"] else None
+            for name, own in ranked.items()
+        },
         "metrics": metrics,
         "classes": [plain.get(name, name) for name in result.classes],
         "warnings": [*result.warnings, *_grouped(about_systems)],
