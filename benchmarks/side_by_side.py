@@ -1,0 +1,89 @@
+"""What the benchmarks of local models share: real abstracts, a stopwatch, and the device's arithmetic limit.
+
+They run in the peers' environment, which sees the project's own packages, so both sides use the same torch.
+"""
+
+import argparse
+import random
+import time
+from collections import defaultdict
+from contextlib import closing, contextmanager
+
+import torch
+
+import harness
+from benchmarks.mock_api import print_table
+from harness.core.cache import Cache
+from harness.models.device import pick_device, using_device
+from harness.models.weights import find_weights
+
+
+def options(description, **defaults):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    for name, value in (defaults | {"threads": torch.get_num_threads(), "device": "auto"}).items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=type(value), default=value, help=" ")
+    given = parser.parse_args()
+    torch.set_num_threads(given.threads)
+    with using_device(given.device), closing(Cache()) as cache:
+        given.device, given.weights = pick_device(), find_weights(given.model, None, cache)
+    return given
+
+
+def abstracts(split, count):
+    """A fixed random sample of StudyTypeTeller's."""
+    data = harness.load("study-type").data(["tfidf"])
+    found = data.test if split == "test" else getattr(data.partitions[0], split)
+    return random.Random(0).sample(list(found), min(count, len(found)))
+
+
+def encoder_work(config, lengths):
+    """The floating-point operations in the matrix products of a pass with no padding and no last layer."""
+    width, layers = config.hidden_size, config.num_hidden_layers - 1
+    inner = getattr(config, "intermediate_size", None) or config.hidden_dim
+    return layers * sum(n * (8 * width**2 + 4 * width * inner + 4 * n * width) for n in lengths)
+
+
+class Stopwatch:
+    """On one CPU thread it counts CPU time, which other work on the machine hardly changes; otherwise, the clock's."""
+
+    def __init__(self, given):
+        self._device, self._threads, self.seconds = given.device, given.threads, defaultdict(float)
+        self._by_cpu = given.threads == 1 and given.device.name == "cpu"
+
+    def _now(self):
+        if self._device.name != "cpu":
+            torch.accelerator.synchronize()
+        return time.process_time() if self._by_cpu else time.perf_counter()
+
+    @contextmanager
+    def timing(self, who):
+        started = self._now()
+        yield
+        self.seconds[who] += self._now() - started
+
+    def product_rate(self):
+        """Operations a second in a plain matrix product, at the best of several tries."""
+        size = 1024 if self._device.name == "cpu" else 8192
+        dtype = torch.bfloat16 if self._device.precision == "bf16" else torch.float32
+        left, right, product = torch.randn(3, size, size, dtype=dtype, device=self._device.name)
+        times = []
+        for _ in range(20):
+            started = self._now()
+            torch.mm(left, right, out=product)
+            times.append(self._now() - started)
+        return 2 * size**3 / min(times)
+
+    def report(self, items, operations, **columns):
+        """`operations` is what the harness has to compute. Each of `columns` has a value for each contender."""
+        rate, ours = self.product_rate(), self.seconds["harness"]
+        rows = [
+            [who, f"{took:.1f} s", f"{items / took:.3g}", f"{took / ours:.2f}×"]
+            + [values.get(who, "") for values in columns.values()]
+            for who, took in (self.seconds | {"arithmetic limit": operations / rate}).items()
+        ]
+        headings = ["", "CPU time" if self._by_cpu else "Time", "Items a second", "The harness's speed over this"]
+        print_table(headings + [name.replace("_", " ") for name in columns], *rows)
+        print(
+            f"\n{self._device.name}, {self._device.precision}, threads: {self._threads}. The limit is "
+            f"{operations / 1e9:,.0f} GFLOP at the {rate / 1e9:,.0f} GFLOP/s of a plain matrix product."
+        )
