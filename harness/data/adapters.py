@@ -51,12 +51,8 @@ def _judgement(records: list[Any], domain: str) -> str:
 
 ADAPTERS: dict[str, Callable[[Mapping[str, Path], str], Table]] = {
     "brat": read_brat,
-    "cochrane-rob1": lambda files, name: cochrane_rob1(
-        list(files.values() if isinstance(files, Mapping) else files), name
-    ),
-    "ebmnlp-rated": lambda files, name: ebmnlp_rated(
-        list(files.values() if isinstance(files, Mapping) else files), name
-    ),
+    "cochrane-rob1": lambda files, name: cochrane_rob1(list(files.values()), name),
+    "ebmnlp-rated": lambda files, name: ebmnlp_rated(list(files.values()), name),
 }
 """Each takes the files by their path or address, since a download's own name is its hash, and the source's name."""
 

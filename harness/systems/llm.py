@@ -13,7 +13,6 @@ from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
 from harness.models.messages import Json, Request
 from harness.systems.asking import Asking, as_upstream, class_question, fixed_length, part, unanswered
-from harness.systems.asking import find_chat_model as _find_chat_model  # noqa: F401
 from harness.systems.base import Artefact, SystemName, Upstream, repeats_of
 from harness.systems.context import Context
 from harness.systems.criteria import CriteriaFile, Undetermined, summarise_ratings

@@ -25,7 +25,9 @@ def _fold_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return folded
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_fold_keys, parse_float=str, parse_int=str, strict=False)
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_fold_keys, parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False
+)
 
 
 def without_thinking(reply: str) -> str:

@@ -16,7 +16,7 @@ from harness.data.settings import DatasetSettings
 from harness.data.table import Table
 from harness.systems.context import Context
 from harness.systems.extraction.reading import read_fields
-from harness.systems.imported import Imported, _join_by_id, _join_by_row, _prove
+from harness.systems.imported import Imported
 from harness.systems.replies import UnreadableError
 
 _FOR_LABELS = ("validation", "label", "key", "score", "labels")
@@ -50,9 +50,7 @@ class ImportedFields(Imported):
         return {"predictions": digest(given)}
 
     def _read(self, table: Table, data: Dataset, ours: Rows, needed: set[int]) -> dict[int, Output]:
-        joined = _join_by_row(table, ours) if self.join == "row" else _join_by_id(table, self.join, ours, needed)
-        for theirs, own in self.check.items():
-            _prove(table, theirs, ours.column(own), own, joined)
+        joined = self.joined(table, ours, needed)
         names, replies = data.task.fields, self.reply and table.column(self.reply)
         columns = {} if replies else {name: table.column(self.columns.get(name, name)) for name in names}
         outputs = {}
