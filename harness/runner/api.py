@@ -22,6 +22,7 @@ from harness.runner.forecast import Forecast
 from harness.runner.options import Options
 from harness.runner.plan import plan, select
 from harness.runner.spending import CostedExecution
+from harness.runner.workers import Workers
 
 
 def run(
@@ -161,7 +162,16 @@ def executing(
         using_device(options.device),
         closing(Cache()) as cache,
         closing(Chat(cache, progress, options, card.restricted)) as chat,
+        closing(_workers(card, progress, options)) as workers,
     ):
-        execution = CostedExecution(card, data, plan(card, data, systems), cache, chat, progress, options)
+        execution = CostedExecution(card, data, plan(card, data, systems), cache, chat, workers, options)
         execution.preflight(downloading)
         yield execution
+
+
+def _workers(card: Card, progress: Progress, options: Options) -> Workers:
+    if not options.ray:
+        return Workers(progress)
+    from harness.runner.cluster.remote import RayWorkers
+
+    return RayWorkers(progress, options, card.restricted, card.dataset.text)

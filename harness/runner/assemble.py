@@ -90,7 +90,7 @@ def _system(execution: Execution, name: str, outputs: Sequence[Output], marked: 
         kind=system.kind,
         gives=system.GIVES,
         hash=execution.system_hash(name),
-        settings=system.model_dump(mode="json", exclude_none=True),
+        settings=execution.settings(name),
         provenance=execution.provenance[name],
         n=len(execution.data.test),
         complete=marked is not None,

@@ -101,7 +101,7 @@ def together(name: str, parts: Sequence[Forecast]) -> Forecast:
 
 def forecast(execution: Execution, batch: bool, new: Iterable[Sequence[Item]] = ()) -> Forecast:
     """`new` are batches of further items that the systems will be applied to."""
-    asking = [name for name in execution.plan.tests if execution.card.systems[name].asks]
+    asking = [name for name in execution.plan.tests if execution.variants.asks(name)]
     needs = {name: Need() for name in (*asking, *(measurer(m) for m, one in execution.measures.items() if one.asks))}
     seen: set[str] = set()
     submitted = {key for record in pending() if record.batch for key in record.lines} if needs else set()
@@ -112,7 +112,7 @@ def forecast(execution: Execution, batch: bool, new: Iterable[Sequence[Item]] = 
         if key in seen:
             return
         seen.add(key)
-        need, transport = needs[system], execution.chat.transport(request.model)
+        need, transport = needs.setdefault(system, Need()), execution.chat.transport(request.model)
         need.model, need.host = request.model, transport.destination
         if key in submitted:
             need.submitted += 1
@@ -133,8 +133,11 @@ def forecast(execution: Execution, batch: bool, new: Iterable[Sequence[Item]] = 
     for items in new if asking else ():
         for name in asking:
             rehearsal.apply(name, items)
+    # Each trial of a sweep has a context, and so a row, of its own.
+    needs |= {name: Need() for name, own in rehearsal.contexts.items() if own.usage.requests and name not in needs}
+    notices |= dict.fromkeys(rehearsal.guesses)
     for name, need in needs.items():
-        found = rehearsal.usage[name]
+        found = rehearsal.contexts[name].usage
         need.cached = found.requests
         if found.requests >= _ENOUGH and found.output_tokens:
             need.output_tokens = round(need.requests * found.output_tokens / found.requests)
@@ -142,6 +145,6 @@ def forecast(execution: Execution, batch: bool, new: Iterable[Sequence[Item]] = 
             need.cost += writing[name] * need.output_tokens / need.requests
         if need.submitted:
             notices[f"{name}: {count(need.submitted, 'request')} in a batch that is already submitted."] = None
-        if name not in execution.provenance:
+        if name in execution.contexts and name not in execution.provenance and not need.requests:
             notices[f"{name} is not counted: its model has yet to be downloaded, and runs here at no cost."] = None
     return Forecast(card=execution.card.name, n=len(execution.data.test), systems=needs, notices=list(notices))

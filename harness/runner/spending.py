@@ -7,7 +7,6 @@ from harness.core.cache import Cache
 from harness.core.errors import InputError
 from harness.core.files import home
 from harness.core.items import Item, Output
-from harness.core.progress import Progress
 from harness.data.dataset import Dataset
 from harness.models.chat import Chat
 from harness.models.ledger import dollars
@@ -18,13 +17,14 @@ from harness.runner.forecast import Forecast, forecast
 from harness.runner.options import Options
 from harness.runner.plan import Job, Plan, with_upstream
 from harness.runner.rehearse import Rehearsal
+from harness.runner.workers import Workers
 
 
 class CostedExecution(Execution):
     def __init__(
-        self, card: Card, data: Dataset, plan: Plan, cache: Cache, chat: Chat, progress: Progress, options: Options
+        self, card: Card, data: Dataset, plan: Plan, cache: Cache, chat: Chat, workers: Workers, options: Options
     ) -> None:
-        super().__init__(card, data, plan, cache, chat, progress)
+        super().__init__(card, data, plan, cache, chat, workers)
         self._options, self._smaller = options, "--limit"
 
     def forecast(self, new: Iterable[Sequence[Item]] = ()) -> Forecast:
@@ -71,9 +71,9 @@ class CostedExecution(Execution):
             self._progress.note(f"The budget of {dollars(options.budget)} may run out first.")
 
     def _run_job(self, job: Job) -> None:
-        if self.asks(job):
+        if job.trial is None and self.asks(job):  # A sweep's batches were fetched for all of its trials.
             self._fill_by_batch(Rehearsal.run)
-        if job not in self._done:
+        if job not in self._found.done:
             super()._run_job(job)
 
     def _fill_by_batch(self, rehearse: Callable[[Rehearsal], object]) -> None:

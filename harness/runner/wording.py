@@ -8,6 +8,7 @@ from harness.core.items import Output
 from harness.core.result import Pair, SystemResult
 from harness.data.dataset import Dataset
 from harness.metrics import find_metric
+from harness.runner.choosing import sweep_notices
 from harness.runner.scoring import Marked
 from harness.systems.base import System
 
@@ -92,6 +93,7 @@ def about_a_system(
     for flag, number in result.flags.items():
         yield f"for {share(number)}, {FLAGS.get(flag, flag)}."
     yield from system.notices(result.details)
+    yield from sweep_notices(result.fitted)
     if result.usage and result.usage.omitted:
         yield f"the model does not accept {_listed(result.usage.omitted, 'or')}, so requests went without."
     if result.usage and (broken := result.usage.off_schema):

@@ -1,0 +1,1 @@
+"""Runs fits and predictions on a Ray cluster."""

@@ -1,0 +1,99 @@
+"""Joins a Ray cluster, or starts a local one, once for the whole process."""
+
+import atexit
+import os
+import socket
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import urlsplit
+
+from harness.core.errors import InputError, UnavailableError
+from harness.core.telemetry import switch_off_telemetry
+from harness.runner.cluster.node import ONLY_LOOPBACK, Node, new_token
+
+LOCAL, AUTO = "local", "auto"
+_joined: str | None = None
+_own: Node | None = None
+_before: dict[str, str | None] = {}
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    with suppress(ValueError):
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if parts.hostname and parts.port and parts.scheme in ("", "ray") and "@" not in parts.netloc:
+            return parts.hostname, parts.port
+    raise InputError("--ray takes the head node's address as HOST:PORT, `auto`, or nothing for a local cluster.")
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def unapproved(hosts: Iterable[str], approve: Iterable[str]) -> list[str]:
+    """Those that may not have a restricted card's text."""
+    listed = [*([approve] if isinstance(approve, str) else approve), os.environ.get("HARNESS_APPROVED_HOSTS", "")]
+    approved = {host.strip().lower() for entry in listed for host in entry.split(",")}
+    return sorted({host for host in hosts if not is_loopback(host) and host.lower() not in approved})
+
+
+def connect(address: str) -> Any:
+    """The `ray` module, connected. A check or a suite runs many executions, so the cluster is kept until exit."""
+    global _joined, _own
+    if _joined not in (None, address):
+        disconnect()
+    switch_off_telemetry()
+    import ray
+
+    if ray.is_initialized():  # By us, or by the program that called us.
+        return ray
+    _joined = address
+    atexit.register(disconnect)
+    try:
+        if address == LOCAL:
+            _set(token := new_token())
+            _own = Node(token)
+            address = _own.address
+        elif address != AUTO:
+            socket.create_connection(host_and_port(address), timeout=10).close()  # Ray would keep trying for minutes.
+        _use_settings(loopback=address != AUTO and is_loopback(host_and_port(address)[0]))
+        ray.init(address, log_to_driver=False, logging_level="ERROR")
+    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        disconnect()
+        reason = " ".join(str(error).split())
+        remedy = "This machine must be one of its nodes, with the same Ray and Python."
+        raise UnavailableError(f"Could not join the Ray cluster at {address} ({reason}). {remedy}") from None
+    return ray
+
+
+def disconnect() -> None:
+    global _joined, _own
+    if _joined is not None:
+        sys.modules["ray"].shutdown()
+    if _own:
+        _own.close()
+    for name, value in _before.items():
+        os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+    _before.clear()
+    _joined = _own = None
+
+
+def _set(variables: dict[str, str]) -> None:
+    _before.update({name: os.environ.get(name) for name in variables})
+    os.environ.update(variables)
+
+
+def _use_settings(loopback: bool) -> None:
+    """Ray reads these from the environment only once, which may have been before they were set."""
+    from ray._private import ray_constants
+    from ray._raylet import AuthenticationTokenLoader, Config
+
+    if loopback:
+        _set(ONLY_LOOPBACK)
+    ray_constants.ENABLE_RAY_CLUSTER = not loopback
+    Config.initialize("")
+    AuthenticationTokenLoader.instance().reset_cache()

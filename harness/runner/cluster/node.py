@@ -1,0 +1,83 @@
+"""A Ray node that listens only on loopback, in a process of its own that ends when its parent does."""
+
+import importlib
+import json
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from harness.core.errors import UnavailableError
+from harness.core.telemetry import switch_off_telemetry
+
+LOOPBACK = "127.0.0.1"
+ONLY_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+"""On any system. Without it, Ray turns 127.0.0.1 into the address by which the machine reaches the internet."""
+_LONGEST_FOLDER = 16  # Ray puts sockets some 90 characters beneath it, and a socket's path may have 107.
+
+
+def new_token() -> dict[str, str]:
+    """The machine's other users can reach loopback too, and whoever can reach a cluster can run code on it."""
+    return {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+
+
+class Node:
+    def __init__(self, variables: Mapping[str, str], folder: Path | None = None, **settings: Any) -> None:
+        """`settings` are Ray's, such as num_cpus. With a gcs_address it joins that cluster, and otherwise heads one."""
+        inherited = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, json.dumps(settings)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**inherited, **ONLY_LOOPBACK, **variables},
+            cwd=folder,
+            umask=0o077,
+            start_new_session=True,  # Ctrl-C is for the driver, which then ends the node in good order.
+            text=True,
+        )
+        assert self._process.stdout
+        self.pid, self.address = self._process.pid, self._process.stdout.readline().strip()
+        if not self.address:
+            self.close()
+            raise UnavailableError("Ray could not start on this machine; its reason is above. Run without --ray.")
+
+    def close(self) -> None:
+        self._process.communicate()
+
+
+def _serve(settings: dict[str, Any]) -> None:
+    switch_off_telemetry()
+    import ray._private.node
+    from ray._private.parameter import RayParams
+
+    psutil = importlib.import_module("psutil")  # Ray brings its own.
+
+    class Silent(ray._private.node.Node):  # type: ignore[misc]
+        def start_api_server(self, **_: Any) -> None:
+            """Even with the dashboard and usage reporting off, this would call the cloud providers' metadata hosts."""
+
+    head, usual = "gcs_address" not in settings, tempfile.gettempdir()
+    with tempfile.TemporaryDirectory(prefix="ray", dir=usual if len(usual) <= _LONGEST_FOLDER else "/tmp") as private:
+        quiet = {"include_dashboard": False, "include_log_monitor": False, "no_monitor": True}
+        config = {"enable_metrics_collection": False, "prestart_worker_first_driver": False} if head else {}
+        # A folder within ours, because Ray opens its own to everyone.
+        where = {"node_ip_address": LOOPBACK, "temp_dir": f"{private}/r", "min_worker_port": 0, "max_worker_port": 0}
+        try:
+            node = Silent(RayParams(**quiet, **where, **settings, _system_config=config), head=head)
+            print(node.gcs_address, flush=True)
+            sys.stdin.read()
+        finally:
+            started = psutil.Process().children(recursive=True)  # Ray's own way leaves one listening for a minute.
+            for process in started:
+                with suppress(psutil.Error):
+                    process.kill()
+            psutil.wait_procs(started, timeout=2)
+
+
+if __name__ == "__main__":
+    _serve(json.loads(sys.argv[1]))

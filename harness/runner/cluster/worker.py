@@ -1,0 +1,143 @@
+"""What a worker does with a job. It keeps nothing: all that it makes goes back to the driver."""
+
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+from filelock import FileLock, Timeout
+
+from harness.core.cache import CHECKPOINT, Cache
+from harness.core.errors import InputError, UnavailableError
+from harness.core.files import home, private_folder
+from harness.core.labels import Task
+from harness.core.progress import Progress
+from harness.core.version import __version__
+from harness.models.chat import Chat
+from harness.models.device import Device, pick_device, using_device
+from harness.runner.cluster.parcel import Files, Parcel, files_in, unpack
+from harness.systems.context import Context, Peer
+
+
+@dataclass(frozen=True)
+class Work:
+    call: Callable[..., Any]
+    """Takes a context, after a folder to fill if it `fits`."""
+    fits: bool
+    name: str
+    task: Task
+    question: str | None
+    definitions: Mapping[str, str]
+    columns: list[str]
+    """The dataset's text columns."""
+    peers: Mapping[str, Peer]
+    known: Mapping[str, Any]
+    """What the driver's cache already holds of it."""
+    applying: bool
+    device: Device | None
+    threads: int
+
+
+@dataclass
+class Done:
+    value: Any = None
+    files: Files = field(default_factory=dict)
+    entries: list[tuple[str, Any]] = field(default_factory=list)
+    """For the driver's cache."""
+    notes: list[str] = field(default_factory=list)
+    seconds: float = 0
+    error: InputError | UnavailableError | None = None
+
+
+class _Notes(Progress):
+    def __init__(self, notes: list[str]) -> None:
+        super().__init__(quiet=True)
+        self._notes = notes
+
+    def note(self, message: str) -> None:
+        self._notes.append(message)
+
+    def advance(self, amount: int = 1) -> None:
+        """By the time that the driver heard of it, it would be no news."""
+
+
+def best_device() -> Device | InputError:
+    try:
+        with using_device("auto"):
+            return replace(pick_device(), copies=1)
+    except InputError as error:
+        return error
+
+
+def perform(version: str, parcel: Parcel) -> Done:
+    import ray
+
+    done, started = Done(), time.perf_counter()
+    try:
+        if version != __version__:
+            raise InputError(f"a worker has clinical-harness {__version__}. Install {version} on every node.")
+        with _own_home() as folder, closing(Cache()) as cache:
+            work: Work = unpack(parcel, folder / "sent", ray.get)
+            cache.put("known", work.known.items())
+            with _on(work.device, work.threads):
+                _call(work, private_folder(folder / "made"), cache, done)
+            made = cache.query("SELECT key, value FROM entries WHERE kind = 'prediction'")
+            done.entries = [(key, json.loads(value)) for key, value in made]
+    except (InputError, UnavailableError) as error:
+        done.error = error
+    done.seconds = time.perf_counter() - started
+    return done
+
+
+def _call(work: Work, folder: Path, cache: Cache, done: Done) -> None:
+    readers = {name: partial(one.system.text_of, columns=work.columns, cache=cache) for name, one in work.peers.items()}
+    about, no_chat = (work.name, work.task, work.question, work.definitions), cast(Chat, None)
+    context = Context(*about, readers, cache, no_chat, _Notes(done.notes), work.peers.__getitem__)
+    context.applying = work.applying
+    if not work.fits:
+        done.value = work.call(context)
+        return
+    work.call(folder, context)
+    shutil.rmtree(folder / CHECKPOINT, ignore_errors=True)
+    done.files = files_in(folder, deep=True)
+
+
+@contextmanager
+def _on(device: Device | None, threads: int) -> Iterator[None]:
+    """The precision that was hashed, whatever this node would pick; and the driver's threads, which order the sums."""
+    if device is None:
+        yield
+        return
+    with using_device(device.name):
+        pick_device()  # It says so if torch, or the device, is missing here.
+    import torch
+
+    torch.set_num_threads(threads)
+    with using_device(device):
+        yield
+
+
+@contextmanager
+def _own_home() -> Iterator[Path]:
+    """A private HARNESS_HOME for one job. What a killed worker left goes too."""
+    root, before = home("work"), os.environ.get("HARNESS_HOME")
+    with FileLock(root / "lock", mode=0o600):
+        for left in root.glob("job-*"):
+            with suppress(Timeout, OSError), FileLock(left / "lock", timeout=0, mode=0o600):
+                shutil.rmtree(left, ignore_errors=True)
+        folder = Path(tempfile.mkdtemp(dir=root, prefix="job-"))
+        (lock := FileLock(folder / "lock", mode=0o600)).acquire()
+    os.environ["HARNESS_HOME"] = str(folder)
+    try:
+        yield folder
+    finally:
+        os.environ.pop("HARNESS_HOME") if before is None else os.environ.update(HARNESS_HOME=before)
+        shutil.rmtree(folder, ignore_errors=True)
+        lock.release()
