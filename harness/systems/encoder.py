@@ -23,6 +23,7 @@ from harness.models.device import Precision, pick_device
 from harness.models.recipe import Recipe
 from harness.models.weights import Weights
 from harness.systems.base import Artefact, System, Upstream
+from harness.systems.budget import Window
 from harness.systems.context import Context
 from harness.systems.model_name import HubModel
 from harness.systems.too_long import Fallback, TooLong, fallback_problems
@@ -81,6 +82,10 @@ class Encoder(System):
     @property
     def needs_validation(self) -> bool:
         return self.trains or self.tunes_threshold
+
+    @property
+    def window(self) -> Window:
+        return Window(self.model, self.max_tokens)
 
     def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
         yield from super().problems(dataset)
