@@ -7,6 +7,7 @@ from typing import Any
 
 from harness.core.items import Status
 from harness.core.progress import Progress
+from harness.core.stated import as_stated
 from harness.measures.base import Case, Measure
 from harness.models.messages import TransportError
 from harness.systems.base import System
@@ -67,5 +68,5 @@ class PairMeasure(Measure):
 
 def _pairs_of(case: Case) -> list[Pair]:
     found = case.output.fields or {}
-    texts = ((name, gold.strip(), found.get(name, "").strip()) for name, gold in case.example.extract.items())
+    texts = ((name, as_stated(gold), as_stated(found.get(name))) for name, gold in case.example.extract.items())
     return [Pair(gold, said, name, case.example.item.text) for name, gold, said in texts if gold and said]

@@ -1,6 +1,7 @@
 """An evaluator as a classifier of pairs, so that calibrating it against people's ratings is fitting a threshold."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from math import nextafter
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -18,6 +19,7 @@ from harness.core.errors import InputError, Problem, suggest
 from harness.core.items import Item, Labelled, Output
 from harness.core.labels import NEGATIVE, POSITIVE
 from harness.core.settings import Settings, Text
+from harness.core.stated import as_stated, may_mean_nothing
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
 from harness.measures.bertscore import BERTScore
@@ -52,8 +54,8 @@ class Calibration(Threshold):
 
     def notices(self, fitted: Sequence[Mapping[str, Any]]) -> Iterator[str]:
         yield from super().notices(fitted)
-        if len(fitted) == 1:  # Folds have one each, and none of them is the one to copy.
-            above = fitted[0]["above"]
+        if len(fitted) == 1 and fitted[0]["above"] < 1:  # Folds have one each, and none of them is the one to copy.
+            above = f"{Decimal(str(fitted[0]['above'])):f}"
             yield f"a match scores above {above}. In an extraction card, add @{above} to the metric's name."
 
 
@@ -172,4 +174,5 @@ class Similarity(System):
     def _pair(self, item: Item) -> Pair:
         field = item.fields[self.field.column] if isinstance(self.field, Column) else self.field or ""
         document = item.fields[self.document] if self.document else ""
-        return Pair(item.fields[self.reference].strip(), item.fields[self.candidate].strip(), field, document)
+        reference, candidate = (as_stated(item.fields[column]) for column in (self.reference, self.candidate))
+        return Pair(reference, "" if not reference and may_mean_nothing(candidate) else candidate, field, document)

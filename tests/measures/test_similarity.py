@@ -87,7 +87,7 @@ def test_pairs_with_one_long_reference_stay_on_one_side_without_a_group(project)
 
 def test_each_evaluator_scores_empty_texts_without_a_model(project, server, tiny_bert):
     tiny_bert(project.folder / "bert")
-    texts = [("pain dose", "pain dose", "yes"), ("", "pain", "no"), ("pain", "", "no"), ("", "", "yes")]
+    texts = [("pain dose", "pain dose", "yes"), ("", "pain", "no"), ("pain", "Not reported", "no"), ("", "none", "yes")]
     project.csv("test.csv", [dict(zip(("gold", "said", "match"), row, strict=True)) for row in texts])
     server.answer = lambda body: "1"
     systems = {"rouge": ROUGE, "judge": JUDGE, "bert": ROUGE | {"evaluator": "bertscore", "model": "bert"}}

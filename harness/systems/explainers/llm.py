@@ -175,10 +175,17 @@ class LLMExplainer(Explainer, Asking):
     def summarise(self, outputs: Sequence[Output]) -> dict[str, Any]:
         faults = sum((Counter(output.details.get("faults", {})) for output in outputs), Counter[str]())
         protocols = Counter(output.details["protocol"] for output in outputs if "protocol" in output.details)
-        return super().summarise(outputs) | {"faults": {name: faults[name] for name in FAULTS}, "protocols": protocols}
+        rated = (output.attributions for output in outputs if output.attributions)
+        return super().summarise(outputs) | {
+            "faults": {name: faults[name] for name in FAULTS},
+            "protocols": protocols,
+            "constant": sum(len(values) > 1 and len(set(values)) == 1 for values in rated),
+        }
 
     def notices(self, details: Mapping[str, Any]) -> Iterator[str]:
         yield from super().notices(details)
+        if number := details.get("constant"):
+            yield f"in {count(number, 'text')} all tokens are equally important, so only their order is scored."
         faults = details.get("faults", {})
         if said := [words.format(faults[name]) for name, words in _NOTICES.items() if faults.get(name)]:
             yield f"of the model's indices, {', '.join(said)}."

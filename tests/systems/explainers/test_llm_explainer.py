@@ -212,6 +212,23 @@ def test_a_dry_run_prices_every_step_and_the_budget_stops_a_run_that_then_resume
     assert estimate(path).requests == 0
 
 
+def test_one_importance_for_every_token_is_pointed_out(server, explain):
+    assert not any("equally important" in warning for warning in explain()[0].warnings)
+    server.answer = scripted(rate=lambda body: rated((at, 0.9) for at in asked_for(body)))
+    assert any("in 1 text all tokens are equally" in warning for warning in explain(model="mock/dull")[0].warnings)
+
+
+@pytest.mark.models
+def test_a_local_model_is_held_to_the_protocol(card):
+    settings = {"model": "hf/HuggingFaceTB/SmolLM2-135M-Instruct", "rounds": 0, "variant": "index"}
+    result = harness.run(card(rows=[ONE[0] | {"text": "pain dose"}], **settings), quiet=True).systems["llm"]
+    assert (result.status["ok"], result.details["protocols"], result.details["model_calls"]) == (
+        1,
+        {"structured": 1},
+        3,
+    )
+
+
 def test_repeats_are_separate_conversations(project, server, explain):
     explain(repeats=2)
     assert len(server.requests) == 14 and [o["repeat"] for o in project.outputs("llm")] == [0, 1, 0, 1]
