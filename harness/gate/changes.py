@@ -31,7 +31,9 @@ def _parts() -> list[Prompt]:
 def prompt_files(card: Card) -> set[Path]:
     """Including those that the card uses without naming them."""
     templates = [system.template for system in card.systems.values() if isinstance(system, Asking)]
-    return {prompt.path for prompt in ([*templates, *_parts()] if templates else [])}
+    extracts = any(isinstance(system, Asking) and system.GIVES == "fields" for system in card.systems.values())
+    beside = (bundled_prompt("classify.md").path.parent / "extraction").iterdir() if extracts else ()
+    return {*beside, *(prompt.path for prompt in ([*templates, *_parts()] if templates else []))}
 
 
 def wording_of(card: Card, name: str) -> dict[str, str]:

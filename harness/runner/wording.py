@@ -22,6 +22,7 @@ FLAGS = {
         "Set too_long, or give the server a longer context and run `harness cache prune --too-long`"
     ),
     "empty": "the text that it reads is empty",
+    "missing-field": "the reply lacks a field's key, which counts as leaving it empty",
     "unrated": "the reply does not rate every criterion",
 }
 
