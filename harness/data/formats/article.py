@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, takewhile
+from statistics import median
 
 from harness.data.formats.citation import doi_in
 from harness.data.formats.layout import Block, Page
@@ -85,8 +86,10 @@ def _title(page: Page, described: str, words: set[str]) -> str:
         return described
     lines = (line for block in page.blocks for line in block.lines)
     runs = [(size, "\n".join(text for text, _ in run)) for size, run in groupby(lines, key=lambda line: line[1])]
-    worded = [(size, text) for size, text in runs if len(re.findall(r"\w\w+", text)) > 2]
-    if len({size for size, _ in runs}) < 2 or not worded:
+    usual = median([size for size, text in runs for _ in text] or [0])
+    # OCR gives every line of the body a slightly different size.
+    worded = [(size, text) for size, text in runs if size > 1.2 * usual and len(re.findall(r"\w\w+", text)) > 2]
+    if not worded:
         return ""
     largest = max(worded, key=lambda run: run[0])[1]
     return _flowing(largest, words) if len(largest) < 500 else ""

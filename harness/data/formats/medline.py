@@ -8,6 +8,8 @@ from harness.data.formats.lines import Lines
 from harness.data.table import Numbered, Row, Stream
 
 START = re.compile(r"\ufeff?PMID- ")
+PREFIX = "medline."
+"""Of the columns for other tags, which mean something else in RIS: IS is an ISSN here, and an issue there."""
 _TAG = re.compile(r"[A-Z][A-Z0-9][A-Z0-9 ]{2}-(?: |$)")
 _TAGS = {
     "title": ["TI", "BTI", "TT"],
@@ -59,4 +61,5 @@ def _row(record: dict[str, str | list[str]]) -> Row:
     for column, places in _TAGS.items():
         row[column] = next((tags.pop(tag) for tag in places if tags.get(tag)), "")
     doi = re.search(r"(\S+) \[doi\]", f"{tags.get('LID', '')} {tags.get('AID', '')}")
-    return row | {"doi": doi_in(doi[1]) if doi else "", "year": tags.get("DP", "")[:4]} | tags
+    row |= {"doi": doi_in(doi[1]) if doi else "", "year": tags.get("DP", "")[:4]}
+    return row | {PREFIX + tag: value for tag, value in tags.items()}

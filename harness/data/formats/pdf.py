@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 import shutil
 import subprocess
@@ -68,7 +69,8 @@ def _read(path: Path, ocr: str | None) -> tuple[Row, str]:
         pages = _recognised(path, ocr, scans)
         notice = f"the text of these pages was read by OCR, which makes mistakes: {some(scans)}."
         if not any(map(_is_legible, pages)):
-            raise _UnreadableError("has no text, and OCR found none. Get another copy.")
+            reason = "has no text, and OCR found none. Get another copy."
+            return {READ_ERROR: reason}, reason  # Not raised, so that it is stored and OCR is not run again.
     elif len(scans) == len(pages):
         raise _UnreadableError(f"has no text that can be read, so it is probably a scan. {_INSTALL}")
     elif scans:
@@ -113,22 +115,18 @@ def _description(path: Path) -> dict[str, str]:
 
 def _recognised(path: Path, ocr: str, scans: list[int]) -> list[Page]:
     """The pages of a copy in which those that were pictures have text."""
+    options = ["--force-ocr", "--output-type=pdf", "--optimize=0", f"--pages={','.join(map(str, scans))}"]
+    # On a busy machine, its own limit of three minutes leaves a page blank and reports success.
+    options += ["--quiet", f"--tesseract-timeout={2 * limits.OCR_SECONDS}"]
+    environment = {"OMP_THREAD_LIMIT": "1", **os.environ}  # Tesseract's threads spin while they wait for each other.
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "read.pdf")
-        options = [
-            "--quiet",
-            "--force-ocr",
-            "--output-type=pdf",
-            "--optimize=0",
-            f"--pages={','.join(map(str, scans))}",
-        ]
         try:
-            # An absolute path cannot be taken for an option.
-            command = [ocr, *options, path.absolute(), copy]
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=limits.OCR_SECONDS)
+            command = [ocr, *options, str(path.absolute()), str(copy)]  # An absolute path never looks like an option.
+            done = subprocess.run(command, capture_output=True, env=environment, timeout=limits.OCR_SECONDS)
         except (subprocess.TimeoutExpired, OSError) as error:
             raise _UnreadableError(f"is a scan, and ocrmypdf did not finish ({type(error).__name__}).") from None
         if done.returncode:
-            said = " ".join(done.stderr.split())[-200:]
+            said = " ".join(done.stderr.decode(errors="replace").split())[-200:]
             raise _UnreadableError(f"is a scan, and ocrmypdf failed with status {done.returncode}: {said}")
         return _parse(copy)[0]

@@ -45,6 +45,6 @@ def pubmed_row(record: Element) -> Row:
 def _abstract(record: Element) -> str:
     """With its headings, as the MEDLINE format writes it, so that a model reads the same text from either."""
     found = (record.find(path) for path in ("*/Article/Abstract", "*/Abstract", "*/OtherAbstract"))
-    parts = next((abstract.findall("AbstractText") for abstract in found if abstract is not None), [])
+    parts: list[Element] = next((abstract.findall("AbstractText") for abstract in found if abstract is not None), [])
     labelled = ((part.get("Label", "UNLABELLED"), text_of(part)) for part in parts)
     return " ".join(text if label == "UNLABELLED" else f"{label}: {text}" for label, text in labelled).strip()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TextIO
 
 from harness.data.formats.citation import HEADERS, SEPARATOR, pmid_in
+from harness.data.formats.medline import PREFIX
 from harness.data.formats.ris import BLANKS, NOTE, TAGS, Tags, citation, tag_values
 from harness.data.table import Row, tidy
 
@@ -23,7 +24,8 @@ def write_ris(rows: Iterable[Mapping[str, object]], file: TextIO) -> None:
     for at, given in enumerate(rows):
         row = {name: "" if value is None else tidy(str(value)) for name, value in given.items()}
         tags, further = _tagged(row)
-        notes = [f"{NOTE}{_quoted(name)}: {value}" for name, value in further.items() if value]
+        names = sorted(further, key=lambda name: name.startswith(PREFIX))  # PubMed's bookkeeping goes last.
+        notes = [f"{NOTE}{_quoted(name)}: {further[name]}" for name in names if further[name]]
         # Said once, so that a column that is blank throughout is not lost.
         if not at and (blanks := [name for name, value in further.items() if not value]):
             notes.append(BLANKS + json.dumps(blanks))

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from harness.data import limits
 from harness.data.readers import read_table
 from tests.support.pdf import SCAN, lines, write_pdf
 
@@ -50,6 +51,11 @@ def test_an_article_gives_its_title_abstract_and_doi(tmp_path):
     assert row["abstract"] == "In a study that was both large and long, adults were randomised in a double-blind trial."
 
 
+def test_a_line_of_the_body_that_is_a_little_larger_is_no_title(tmp_path):
+    page = lines(["Adults were seen each week."] * 3) + lines(["Nobody was lost at all."], top=600, size=11)
+    assert read(tmp_path, page)["title"] == ""
+
+
 def test_a_cited_doi_is_not_the_articles_own(tmp_path):
     assert read(tmp_path, lines(["A letter.", "References", "1. Another. doi:10.1000/cited"]))["doi"] == ""
 
@@ -92,6 +98,14 @@ def test_scanned_pages_among_others_are_named_and_go_through_ocr_once(tmp_path, 
     for table in (read_table(path), read_table(path)):
         assert table.rows[0]["full_text"].endswith("Nobody was lost.")
         assert "read by OCR" in table.notices[0]
+
+
+def test_ocr_is_not_left_to_skip_a_slow_page_and_a_blank_scan_is_tried_once(tmp_path, ocr):
+    log = tmp_path / "options"
+    ocr(f"print(*sys.argv[1:-2], file=open({str(log)!r}, 'a'))\nshutil.copy(*sys.argv[-2:])")
+    assert all("OCR found none" in read(tmp_path, SCAN)["read_error"] for _ in range(2))
+    (options,) = log.read_text().splitlines()
+    assert float(options.partition("--tesseract-timeout=")[2]) > limits.OCR_SECONDS
 
 
 def test_a_failure_of_ocr_is_the_records_reason(tmp_path, ocr):

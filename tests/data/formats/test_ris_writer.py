@@ -45,6 +45,12 @@ def test_further_columns_come_back_and_are_replaced_when_written_again(read):
     assert read("a.ris", again).rows == [first | {"decision": "exclude"}]
 
 
+def test_medline_tags_never_become_ris_tags_of_another_meaning(read):
+    once = written(read("a.nbib", "PMID- 1\nIS  - 1234-5678\nTI  - A").rows)
+    (row,) = read("a.ris", written(read("a.ris", once).rows)).rows
+    assert (row["medline.IS"], row.get("issue")) == ("1234-5678", "")
+
+
 @given(
     st.lists(
         st.dictionaries(st.sampled_from(["title", "abstract", "authors", "url", "doi"]) | HOSTILE, HOSTILE),
