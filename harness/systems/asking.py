@@ -253,4 +253,4 @@ def fixed_length(like: Item, build: Callable[[Item, int], Request]) -> int:
 
 def part(name: str, variables: Mapping[str, Any]) -> str:
     """One of the bundled pieces that are added to prompts."""
-    return bundled_prompt(f"parts/{name}").render(variables)[0]["content"]
+    return bundled_prompt(f"parts/{name}").piece(variables)

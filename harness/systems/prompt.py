@@ -55,6 +55,10 @@ class Prompt:
         with allowance(variables) if self.sections[0].template.environment is _METERED_SANDBOX else nullcontext():
             return self._render(variables)
 
+    def piece(self, variables: Mapping[str, Any]) -> str:
+        """The text of a file without role markers, which goes into other prompts."""
+        return str(self.render(variables)[0]["content"])
+
     def _render(self, variables: Mapping[str, Any]) -> list[Message]:
         messages = []
         for section in self.sections:

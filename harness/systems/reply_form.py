@@ -52,7 +52,7 @@ class ReplyForm:
             "document": "full-text" if self.full_text else "abstract",
             "fields": list(self.schema["properties"]),
         }
-        return bundled_prompt("parts/reply-format.md").render(variables)[0]["content"]
+        return bundled_prompt("parts/reply-format.md").piece(variables)
 
     def read(self, reply: Reply, shown: Output | None, output: Output) -> None:
         """Fill in the output, or raise UnreadableError. `shown` is the answer that a verifier was asked about."""

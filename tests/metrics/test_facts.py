@@ -59,6 +59,7 @@ CHANGED = {
         ("unresectable tumours", "resectable tumours"),
         ("nonsmokers", "smokers"),
         ("no fever, cough", "fever, no cough"),
+        ("no tumour in the liver; tumour in the lung", "tumour in the liver; no tumour in the lung"),
         ("invasion: absent", "invasion: present"),
         ("metastasis was not found", "metastasis was found"),
         ("negative for malignancy", "malignancy"),

@@ -118,13 +118,16 @@ def _denials(words: list[str]) -> Iterator[set[str]]:
 def _negation(first: str, second: str) -> bool:
     sides = [_TOKEN.findall(re.sub(r"n't\b|(?<=\bcan)not\b", " not", text)) for text in (first, second)]
     denials = [list(_denials(words)) for words in sides]
+    disputed = 0
     for own, others, words in zip(denials, denials[::-1], sides[::-1], strict=True):
         # "Node-negative" agrees with "no nodes", but whether it conflicts with anything is a matter of sign.
         negative = (word for word, *marks in _SIGNED.findall(" ".join(words)) if "neg" in marks)
         denied, said = _content(negative).union(*others), _content(words)
         if any(covered & said and not covered & denied for covered in own):
             return True
-    return False
+        disputed += any(covered & said - denied for covered in own)
+    # Each denies something that the other states, as when the same words are denied of two different organs.
+    return disputed == 2
 
 
 _CHECKS: dict[str, Callable[[str, str], bool]] = {

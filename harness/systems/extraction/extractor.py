@@ -111,7 +111,7 @@ def _reasoning_key(fields: Sequence[str]) -> str:
 @cache
 def _reply_format(fields: tuple[str, ...], reasons: bool) -> str:
     variables = {"extract": fields, "chain_of_thought": _reasoning_key(fields) if reasons else ""}
-    return bundled_prompt("extraction/reply-format.md").render(variables)[0]["content"]
+    return bundled_prompt("extraction/reply-format.md").piece(variables)
 
 
 @cache

@@ -74,7 +74,7 @@ class Writer(Asking):
     def _request(
         self, item: Item, shown: Output | None, repeat: int, context: Context, most: int | None = None
     ) -> Request:
-        variables = self.variables(item, context, most) | {"upstream": {}}
+        variables: dict[str, Any] = {**self.variables(item, context, most), "upstream": {}}
         if context.task.classes and not context.question:
             variables["question"] = class_question(context)
         if shown and self.explains:
