@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, relu
+from torch.nn.functional import relu
 
 from harness.models.dropout import attention, dropped
 
@@ -71,7 +71,7 @@ class Block(NamedTuple):
 
 
 class Packed:
-    """It copies some weights, so make another when the model has changed. Gradients reach the model's own."""
+    """It uses the model's own weights, and so its gradients are the model's."""
 
     def __init__(self, model: Any) -> None:
         self._model, self._family = model, FAMILIES[model.config.model_type]
@@ -80,7 +80,6 @@ class Packed:
             Layer(*(None if path == "-" else attrgetter(path)(layer) for path in self._family.parts.split()))
             for layer in attrgetter(self._family.layers)(model.base_model)
         ]
-        self._fused: dict[int, tuple[Tensor, Tensor]] = {}
 
     def logits(self, inputs: Inputs) -> Tensor:
         states, blocks = self._through(inputs, len(self._layers) - 1)
@@ -96,22 +95,15 @@ class Packed:
     def _through(self, inputs: Inputs, depth: int) -> tuple[Tensor, list[Block]]:
         given = {"input_ids": None} | {name: value for name, value in inputs.items() if name != "attention_mask"}
         states, blocks = _pack(self._model.base_model.embeddings(**given), inputs.get("attention_mask"))
-        for at, layer in enumerate(self._layers[:depth]):
-            parts = zip(_unpacked(linear(states, *self._query_key_value(at)), blocks), blocks, strict=True)
-            states = _after_attention(layer, states, _joined([self._attend(layer, *part) for part in parts]))
+        for layer in self._layers[:depth]:
+            # One fused product for the three is no faster on a CPU, and joining their weights has a cost.
+            three = [_unpacked(project(states), blocks) for project in (layer.query, layer.key, layer.value)]
+            attended = [self._attend(layer, block, *parts) for block, *parts in zip(blocks, *three, strict=True)]
+            states = _after_attention(layer, states, _joined(attended))
         return states, blocks
 
-    def _query_key_value(self, at: int) -> tuple[Tensor, Tensor]:
-        if at not in self._fused:
-            three = self._layers[at][:3]
-            weight, bias = torch.cat([part.weight for part in three]), torch.cat([part.bias for part in three])
-            if torch.is_autocast_enabled(device := weight.device.type):  # It would cast them again for every batch.
-                weight = weight.to(torch.get_autocast_dtype(device))
-            self._fused[at] = weight, bias
-        return self._fused[at]
-
-    def _attend(self, layer: Layer, projected: Tensor, block: Block) -> Tensor:
-        query, key, value = (part.transpose(1, 2) for part in projected.unflatten(-1, (3, self._heads, -1)).unbind(2))
+    def _attend(self, layer: Layer, block: Block, *projected: Tensor) -> Tensor:
+        query, key, value = (part.unflatten(-1, (self._heads, -1)).transpose(1, 2) for part in projected)
         real = None if block.real is None else block.real[:, None, None]
         attended = attention(query, key, value, real, _rate(layer.attention_dropout))
         return attended.transpose(1, 2).reshape(block.rows * block.width, -1)
