@@ -62,12 +62,13 @@ def export(
     `system` is by default the card's only fine-tuned encoder. Other keywords are the fields of Options.
     """
     options, card, out = replace(options or Options(), **settings), loaded(card, None), Path(out)
-    name, encoder = _encoder(card, system)
+    name = _encoder(card, system)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError.at(out, None, "is already there. Name a new or empty folder, so that nothing is overwritten.")
     with deployed(card, [name], Progress(options.quiet), options) as execution:
         execution.fit_only()
-        fitted = execution.artefact(name)
+        fitted, encoder = execution.artefact(name), execution.chosen(name).system
+        assert isinstance(encoder, Encoder)
         with tempfile.TemporaryDirectory(dir=private_folder(out.resolve().parent), prefix=".partial-") as scratch:
             folder = private_folder(Path(scratch, "model"))
             for path in fitted.folder.iterdir():
@@ -85,13 +86,13 @@ def export(
     return exported
 
 
-def _encoder(card: Card, name: str | None) -> tuple[str, Encoder]:
-    encoders = {name: one for name, one in card.systems.items() if isinstance(one, Encoder) and one.trains}
-    names = chosen(card, name) if name else list(encoders)
+def _encoder(card: Card, name: str | None) -> str:
+    encoders = [name for name, one in card.systems.items() if isinstance(one, Encoder) and one.trains]
+    names = chosen(card, name) if name else encoders
     if len(names) != 1 or names[0] not in encoders:
         remedy = f"Name one with --system: {some(encoders, 30)}." if encoders else "This card has none."
         raise InputError(f"Only an encoder with `train` can be exported. {remedy}")
-    return names[0], encoders[names[0]]
+    return names[0]
 
 
 def _described(execution: Execution, card: Card, name: str, encoder: Encoder) -> Exported:
@@ -105,7 +106,7 @@ def _described(execution: Execution, card: Card, name: str, encoder: Encoder) ->
         recall = recall_of(execution, name, split, known, answered(execution, name, split, known))
     if not data.settings.folds:
         marked = Key.of(data, card.intervals).mark(answered(execution, name, "test", data.test))
-        metrics = {metric: marked.estimate(metric) for metric in card.metrics}
+        metrics = {metric: marked.estimate(metric) for metric in card.metrics_of(name)}
     model = Model("AutoModelForSequenceClassification", fitted.folder, pick_device(), encoder.max_tokens)
     return Exported(
         card=card.name,
@@ -113,7 +114,7 @@ def _described(execution: Execution, card: Card, name: str, encoder: Encoder) ->
         hash=fitted_hash(execution, name),
         classes=list(data.task.classes),
         threshold=0.5 if data.task.binary and fitted.threshold is None else fitted.threshold,
-        text=card.inputs[name],
+        text=execution.chosen(name).columns,
         max_tokens=model.max_tokens,
         recall=recall,
         metrics={metric: estimate for metric, estimate in metrics.items() if estimate.value is not None},
@@ -154,7 +155,7 @@ def _model_card(execution: Execution, encoder: Encoder, exported: Exported) -> s
         # A folder's path says where the user keeps things, and means nothing to others.
         base=base.folder.name if base.folder else base.written.partition("@")[0],
         on_hub=base.folder is None,
-        revision=execution.provenance[exported.system]["revision"],
+        revision=(execution.chosen(exported.system).provenance or {})["revision"],
         recipe=encoder.model_dump(mode="json", exclude_none=True)["train"],
         history=execution.artefact(exported.system).details,
         version=__version__,

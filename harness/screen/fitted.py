@@ -76,7 +76,8 @@ def deployed(
 ) -> Iterator[CostedExecution]:
     """An execution of these systems, checked and not yet fitted."""
     needed = list(dict.fromkeys(other for name in names for other in upstream_of(card, name)))
-    card = card.model_copy(update={"metrics": [], "gate": None})  # No judge is needed, so none must be reachable.
+    if not any(card.systems[name].sweep for name in needed):  # Nothing is scored, so no judge has to be reachable.
+        card = card.model_copy(update={"metrics": [], "gate": None})
     with offline(options.offline):
         data = card.data(needed).for_deployment()
     with executing(card, data, needed, progress, options, downloading) as execution:
@@ -85,14 +86,15 @@ def deployed(
 
 def known_items(execution: Execution, name: str) -> tuple[str, list[Labelled]]:
     """Labelled items that the system has not learned from and that cost nothing to ask about, and their split."""
-    system, data = execution.card.systems[name], execution.data
+    system, data = execution.chosen(name).system, execution.data
     if system.threshold and system.tunes_threshold:
         return "validation", data.sample(
             execution.held_out(name), min(system.threshold.items or MOST_KNOWN, MOST_KNOWN)
         )
     if system.GIVES != "label" or any(map(execution.asks, with_upstream(execution.plan.tests[name][0]))):
         return "validation", []
-    tuned = any(execution.card.systems[other].tunes_threshold for other in upstream_of(execution.card, name))
+    chain = [execution.card.systems[other] for other in upstream_of(execution.card, name)]
+    tuned = any(one.tunes_threshold or one.sweep for one in chain)  # Then the validation items would flatter it.
     split, examples = "validation", [] if tuned else execution.held_out(name)
     if not examples and not data.settings.folds:
         split, examples = "test", data.test
@@ -111,7 +113,7 @@ def answered(execution: Execution, name: str, split: str, examples: Sequence[Lab
 
 def recall_of(execution: Execution, name: str, split: str, known: Sequence[Labelled], outputs: list[Output]) -> Recall:
     """`outputs` are the system's on the `known` items."""
-    rule, threshold = execution.card.systems[name].threshold, execution.artefact(name).threshold
+    rule, threshold = execution.chosen(name).system.threshold, execution.artefact(name).threshold
     recall = Recall(threshold=threshold, target=rule.sensitivity if rule else None)
     if rule and rule.at is None and threshold is None:
         return Recall(statement=f"The threshold of {name} could not be fitted, since validation answers are missing.")

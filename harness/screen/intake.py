@@ -39,7 +39,7 @@ class _File:
 class Intake:
     def __init__(self, spool: Spool, reading: Reading, ours: Collection[str], renames: Mapping[str, Sequence[str]]):
         """`ours` are the columns that the output adds. `renames` has the file's columns for any of the card's."""
-        self._spool, self._reading, self._ours = spool, reading, {name.casefold() for name in ours}
+        self._spool, self.reading, self._ours = spool, reading, {name.casefold() for name in ours}
         self._renames = {name.casefold(): theirs for name, theirs in renames.items()}
         for name in renames:
             if name.casefold() not in map(str.casefold, reading.visible):
@@ -82,7 +82,7 @@ class Intake:
     def lacking(self, record: Record, fields: Mapping[str, str]) -> str:
         """The column that should hold most of the record's text and is blank."""
         at = self._files[record.file].abstract
-        return self._reading.lacking(fields) or "abstract" * (at is not None and is_blank(record.cells[at]))
+        return self.reading.lacking(fields) or "abstract" * (at is not None and is_blank(record.cells[at]))
 
     def cells(self, record: Record) -> Row:
         return dict(zip(self._files[record.file].kept, record.cells, strict=True))
@@ -96,12 +96,12 @@ class Intake:
         if problem := file.cell(record.cells, READ_ERROR):
             return unjudged(UNREADABLE, problem)
         fields = file.fields(record.cells)
-        return unjudged(NO_TEXT) if self._reading.is_empty(fields) else self._reading.item(record.number, fields)
+        return unjudged(NO_TEXT) if self.reading.is_empty(fields) else self.reading.item(record.number, fields)
 
     def _marks(self, record: Record, row: Row, fields: Row) -> Iterator[bytes]:
         # A card may read titles alone, and a title does not tell articles apart.
         telling = any(not is_blank(value) for name, value in fields.items() if name.casefold() != "title")
-        whole = telling and not self._reading.is_empty(fields) and not self.lacking(record, fields)
+        whole = telling and not self.reading.is_empty(fields) and not self.lacking(record, fields)
         return marks(row.get("doi", ""), row.get("pmid", ""), "\n".join(fields.values()) if whole else "")
 
     def _kept(self, records: Records) -> list[str]:
@@ -122,12 +122,12 @@ class Intake:
 
     def _places(self, records: Records) -> dict[str, list[int]]:
         present, places = {name.casefold() for name in records.columns}, {}
-        for name in self._reading.visible:
+        for name in self.reading.visible:
             theirs = self._renames.get(name.casefold(), [name] * (name.casefold() in present))
             places[name] = [records.columns.index(records.column(column)) for column in theirs]
         if present <= {FILE, READ_ERROR}:  # None of a folder's files could be read.
             return places
-        for system, columns in self._reading.inputs.items():
+        for system, columns in self.reading.inputs.items():
             if not any(places[column] for column in columns):
                 theirs = ",".join(name for name in ("title", "abstract") if name in present) or "COLUMN"
                 message = (
@@ -136,7 +136,7 @@ class Intake:
                 )
                 raise InputError.at(records.name, None, message)
         for name in (name for name, at in places.items() if not at):
-            so = ", so none of its records is ruled out" * (name in self._reading.bulk)
+            so = ", so none of its records is ruled out" * (name in self.reading.bulk)
             remedy = f"Export it with one, or name its column with --column {name}=COLUMN."
             self.notices.append(f"{records.name} has no column '{name}'{so}. {remedy}")
         return places

@@ -56,8 +56,7 @@ def predict(
     before = options.ledger.spent
     with _prepared(card, files, systems, columns, options) as job:
         writers.check_size(out, job.intake.n, job.columns)
-        job.execution.fit_only(job.intake.items())
-        watched = [Watched(job.execution, name, job.reading) for name in job.layout.systems]
+        watched = job.fit()
         job.judge(watched)
         duplicates, applied = job.spool.mark_duplicates(), {one.name: one.applied() for one in watched}
         by = ", ".join(f"{card.name}/{name}@{one.hash[:12]}" for name, one in applied.items())
@@ -90,7 +89,6 @@ def estimate(card: Card, files: Files, systems: Sequence[str], columns: Renames 
 class _Job:
     execution: CostedExecution
     progress: Progress
-    reading: Reading
     layout: Layout
     spool: Spool
     intake: Intake
@@ -111,11 +109,19 @@ class _Job:
         first = dict.fromkeys([*self.layout.judged, layout.DUPLICATE_OF, layout.NUMBER], self.longest)
         return first | self.intake.longest | dict.fromkeys([layout.PLACE, layout.BY], 0)
 
+    def fit(self) -> list[Watched]:
+        execution = self.execution
+        execution.fit_only(self.intake.items())
+        # Only now is it known which columns a sweep's winner reads.
+        inputs = {name: execution.chosen(name).columns for name in execution.plan.tests}
+        self.intake.reading = reading = Reading.of(execution.data, inputs)
+        return [Watched(execution, name, reading) for name in self.layout.systems]
+
     def judge(self, watched: Sequence[Watched]) -> None:
         passes = sum(len(upstream_of(self.execution.card, one.name)) for one in watched)
         self.progress.start("Screening" + f", {passes} passes" * (passes > 1), self.intake.n * passes)
         try:
-            for batch in self.intake.batches():
+            for batch in self.intake.batches(self.execution.slots):
                 readable = [(record, item) for record, item in batch if isinstance(item, Item)]
                 verdicts = [(record, verdict) for record, verdict in batch if isinstance(verdict, Verdict)]
                 self.progress.advance(len(verdicts) * passes)
@@ -170,10 +176,12 @@ def _prepared(
     added = Layout.of(card, names)
     renames = {ours: [theirs] if isinstance(theirs, str) else theirs for ours, theirs in (columns or {}).items()}
     with deployed(card, names, progress, options, downloading) as execution, spooling() as spool:
-        reading = Reading.of(card, execution.data, list(execution.plan.tests))
+        known = {name: execution.variants.known(name) for name in execution.plan.tests}
+        inputs = {name: list(dict.fromkeys(c for one in trials for c in one.columns)) for name, trials in known.items()}
+        reading = Reading.of(execution.data, inputs)
         intake = Intake(spool, reading, ["label", *added.judged, *layout.ABOUT], renames)
         intake.read(_paths(files))
-        yield _Job(execution, progress, reading, added, spool, intake)
+        yield _Job(execution, progress, added, spool, intake)
 
 
 def _paths(files: Files) -> list[Path]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from harness.card.model import Card
 from harness.core.items import Item
 from harness.data.dataset import Dataset
 from harness.data.rows import join_text
@@ -28,14 +27,13 @@ class Reading:
     """Of each system that reads several columns, the one that holds most of the text in the card's data."""
 
     @classmethod
-    def of(cls, card: Card, data: Dataset, systems: Sequence[str]) -> "Reading":
+    def of(cls, data: Dataset, inputs: Mapping[str, Sequence[str]]) -> "Reading":
         def size(column: str) -> int:
-            return sum(len(example.item.fields[column]) for example in data.test)
+            return sum(len(example.item.fields.get(column, "")) for example in data.test)
 
-        inputs = {name: card.inputs[name] for name in systems}
-        visible = [*card.dataset.text, *card.dataset.fields, *(c for columns in inputs.values() for c in columns)]
+        visible = [*data.settings.text, *data.settings.fields, *(c for columns in inputs.values() for c in columns)]
         bulk = [max(columns, key=size) for columns in inputs.values() if len(columns) > 1]
-        return cls(card.dataset.text, inputs, list(dict.fromkeys(visible)), list(dict.fromkeys(bulk)))
+        return cls(data.settings.text, inputs, list(dict.fromkeys(visible)), list(dict.fromkeys(bulk)))
 
     def item(self, number: int, fields: Mapping[str, str]) -> Item:
         return Item(str(number), join_text(fields, self.text), fields, row=number - 1)

@@ -50,7 +50,7 @@ class Watched:
         )
 
     def warnings(self) -> Iterator[str]:
-        system, recall = self._execution.card.systems[self.name], self._recall
+        system, recall = self._execution.chosen(self.name).system, self._recall
         if self.failure:
             reason = "See the reason column." if self._execution.card.restricted else f"The first: {self.failure}"
             yield f"some answers could not be had; running again asks only for those. {reason}"

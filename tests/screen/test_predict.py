@@ -243,6 +243,16 @@ def test_each_criteria_set_appraises_and_the_reason_names_what_is_unmet(library,
     keys = list(harness.load(library.card(systems)).systems["llm"].criteria.wording)
     assert (keys[:4], len(keys)) == (["english", "humans", "clinical_topic", "analysis"], 4 + own)
     ratings = {key: {"justification": "", "rating": "unmet" if key == keys[-1] else "met"} for key in keys}
-    server.answer = lambda body: json.dumps({"criteria": ratings, "justification": "", "label": False})
+    reply = json.dumps({"criteria": ratings, "justification": "", "label": False})
+    server.answer = lambda body: completion(reply) | {"usage": {"prompt_tokens": 900, "completion_tokens": 300}}
     _, (row,) = library.screen(library.articles(1), systems)
     assert (row["decision"], row["reason"]) == ("exclude", f"{keys[-1]}: unmet")
+
+
+def test_a_sweeps_winner_is_applied_with_its_own_columns(library):
+    sweep = {"over": {"input": ["title", "abstract"]}, "metric": "auroc"}
+    result, rows = library.screen(
+        [{"abstract": TRIAL}, {"abstract": COHORT}], {"tfidf": RECALL["tfidf"] | {"sweep": sweep}}
+    )
+    assert column(rows, "decision") == ["include", "exclude"]
+    assert result.systems["tfidf"].recall.at_least == pytest.approx(0.025 ** (1 / 30))
