@@ -44,7 +44,8 @@ class PairMeasure(Measure):
 
     def verdicts(self, groups: Sequence[Sequence[Pair]], context: Context) -> list[list[Verdict]]:
         """`compare` for the pairs of each item, once for each distinct pair, with progress by item."""
-        quiet, found = replace(context, progress=Progress(quiet=True)), {}
+        quiet = replace(context, progress=Progress(quiet=True))
+        found: dict[Pair, Verdict] = {}
         waiting: dict[Pair, None] = {}
         reported = 0
         for at, group in enumerate(groups, 1):

@@ -167,7 +167,7 @@ class Similarity(System):
             # Two empty texts agree, and one alone does not.
             one = found[0] if found else Verdict(float(pair.reference == pair.candidate), flags=("empty-side",))
             label = None if one.score is None else POSITIVE if one.score > 0.5 else NEGATIVE
-            about = {"reason": one.reason, "flags": list(one.flags), "call": one.call}
+            about: dict[str, Any] = {"reason": one.reason, "flags": list(one.flags), "call": one.call}
             outputs.append(Output(item.id, one.status, label, one.score, **about))
         return outputs
 

@@ -77,7 +77,8 @@ class Conversation:
         for at in range(protocol.rounds):
             await self._round(at)
         await self._define(self._and_then("revise"))
-        step, found = protocol.tokens_per_request, {}
+        step = protocol.tokens_per_request
+        found: dict[int, float] = {}
         batches = (range(start, min(start + step, self.size)) for start in range(0, self.size, step))
         # All are waited for, so that none is left spending after the text has failed.
         for some in await asyncio.gather(*map(self._rate, batches), return_exceptions=True):

@@ -16,6 +16,7 @@ from harness.core.files import digest
 from harness.core.items import Item, Output, pack_prompt
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
+from harness.explain import NOTHING
 from harness.explain.engine import NotFiniteError
 from harness.models.messages import Message, Reply, Request, TransportError, completion
 from harness.models.sizes import tokens_in_figures
@@ -23,7 +24,7 @@ from harness.systems.asking import Asking
 from harness.systems.base import Artefact, Upstream
 from harness.systems.context import Context
 from harness.systems.criteria import CriteriaFile
-from harness.systems.explainers.base import NOT_FINITE, NOTHING, Explainer, filled
+from harness.systems.explainers.base import NOT_FINITE, Explainer, filled
 from harness.systems.explainers.conversation import TOOL, Conversation, EndedError, Protocol, Send, Turn
 from harness.systems.explainers.indices import FAULTS
 from harness.systems.explainers.probe import Probe
