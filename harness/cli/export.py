@@ -6,6 +6,7 @@ import typer
 import harness
 from harness.cli import common
 from harness.cli.common import AllowPaths, AsJson, CardName, Overrides, run_options, show
+from harness.cli.signals import unwinding_on_terminate
 
 
 def export(
@@ -25,7 +26,8 @@ def export(
     """Save a fine-tuned encoder as a Hugging Face folder, with its threshold and a model card."""
     loaded = harness.load(card, overrides or [], allow_paths=allow_path or [])
     options = run_options(offline=offline, device=device, ray=ray, quiet=quiet)
-    exported = harness.export(loaded, out=out, system=system, options=options)
+    with unwinding_on_terminate():
+        exported = harness.export(loaded, out=out, system=system, options=options)
     if as_json:
         print(exported.model_dump_json(indent=1))
     else:

@@ -6,6 +6,7 @@ import typer
 import harness
 from harness.cli import common
 from harness.cli.common import AllowPaths, AsJson, CardName, Exit, Overrides, run_options, show, split_commas
+from harness.cli.signals import unwinding_on_terminate
 from harness.core.errors import InputError
 
 
@@ -54,7 +55,8 @@ def predict(
         expected = estimate(loaded, files, systems, columns, options)
         print(expected.model_dump_json(indent=1)) if as_json else show(expected.view())
         return
-    result = harness.predict(loaded, files, out=out, systems=systems, sort=sort, columns=columns, options=options)
+    with unwinding_on_terminate():
+        result = harness.predict(loaded, files, out=out, systems=systems, sort=sort, columns=columns, options=options)
     if as_json:
         print(result.model_dump_json(indent=1))
     else:

@@ -20,17 +20,18 @@ CREATE TABLE marks (mark, number);
 CREATE TABLE verdicts (number INTEGER PRIMARY KEY, tier, score, cells);
 CREATE TABLE copies (number INTEGER PRIMARY KEY, first);
 """
+# Without a declared type, SQLite cannot use the index on links, and grouping takes quadratic time.
 _LINK = """
-CREATE TABLE links AS SELECT number, first FROM (
+CREATE TABLE links (number INTEGER, first INTEGER);
+INSERT INTO links SELECT number, first FROM (
     SELECT number, min(number) OVER (PARTITION BY mark) AS first FROM marks
 ) WHERE number != first;
-DROP TABLE marks;
 INSERT INTO links SELECT first, number FROM links;
 CREATE INDEX links_by_number ON links (number);
 INSERT INTO copies SELECT DISTINCT number, number FROM links;
 """
 _LOWEST = """(
-    SELECT min(other.first) FROM links JOIN copies other ON other.number = links.first
+    SELECT min(other.first) FROM links CROSS JOIN copies other ON other.number = links.first
     WHERE links.number = copies.number
 )"""
 # People skip what is marked as a duplicate, so the copy left unmarked is the one most likely to be read.

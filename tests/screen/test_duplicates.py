@@ -1,7 +1,9 @@
+import sqlite3
+
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.screen.spool import Record, spooling
+from harness.screen.spool import Record, Spool, spooling
 
 COHORT, TRIAL = "We followed a cohort", "Patients were randomly assigned"
 
@@ -43,3 +45,17 @@ def test_copies_of_copies_are_one_group(records):
         spool.mark_duplicates()
         found = {record.number: kept or record.number for record, _, kept in spool.settled(sort=False)}
     assert found == {number: min(group) for group in groups for number in group}
+
+
+def test_grouping_ten_times_the_copies_takes_about_ten_times_the_steps():
+    def steps(records):
+        db, taken = sqlite3.connect(""), []
+        spool = Spool(db)
+        for number in range(records):
+            spool.add(Record(number, 0, 0, []), [str(number // 2).encode()])
+        db.set_progress_handler(lambda: taken.append(1), 100)
+        spool.find_copies()
+        db.close()
+        return len(taken)
+
+    assert steps(2000) < 12 * steps(200)

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -111,3 +112,13 @@ def test_an_interrupted_run_leaves_the_earlier_output_and_no_half_file(library, 
 def test_a_mistake_is_named_before_anything_is_fitted_or_written(library, cli, content, out, message):
     done = cli("predict", library.card(), library.project.write("new.csv", content), "--out", out)
     assert (done.code, message in done.err, "Fitting" in done.err, list(Path().iterdir())) == (2, True, False, [])
+
+
+def test_a_terminated_run_leaves_no_half_file(library, monkeypatch, cli):
+    def terminated(self, record):
+        assert callable(signal.getsignal(signal.SIGTERM))  # Or the signal would end the tests.
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr("harness.screen.intake.Intake.place", terminated)
+    done = cli("predict", library.card(), library.project.folder / "test.csv", "--out", "out.csv")
+    assert (done.code, list(Path().iterdir())) == (143, [])
