@@ -1,4 +1,4 @@
-description: Every track of the leaderboard.
+description: Every track of the leaderboard that classifies documents.
 cards:
   - study-type
   - rct-detection

@@ -54,6 +54,7 @@ def build_site(verification: Verification, out: Path) -> int:
         _write("release", out, f"releases/{release.name}.html", title=f"Release {release.name}", release=release)
         (out / f"releases/{release.name}.json").write_text(release.sealed(), encoding="utf-8")
     _write_downloads(out / "leaderboard", list(current.values()))
+    general = {name: one for name, one in current.items() if _classifies_documents(one.track)}
     _write(
         "index",
         out,
@@ -61,13 +62,21 @@ def build_site(verification: Verification, out: Path) -> int:
         title="Clinical text leaderboard",
         current=current,
         others=[one for one in shown if one not in current.values()],
-        overall=overall({name: one.ranking for name, one in current.items()}),
+        overall_tracks=list(general),
+        overall=overall({name: one.ranking for name, one in general.items()}),
         releases=verification.releases,
     )
     written = [path for name in _OURS for path in (out / name, *(out / name).rglob("*")) if path.exists()]
     for path in written:
         path.chmod(0o755 if path.is_dir() else 0o644)  # It is made to be published, and a web server has to read it.
     return sum(path.suffix == ".html" for path in written)
+
+
+def _classifies_documents(track: CheckedTrack) -> bool:
+    """No one system could also enter the tracks of extractors, explainers and judges."""
+    card = track.card
+    assert card
+    return find_metric(card.metrics[0]).reads == "label" and any(s.kind != "similarity" for s in card.systems.values())
 
 
 def _clear(out: Path) -> None:
