@@ -14,7 +14,7 @@ FAMILIES = {"granite", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "s
 """Architectures in which tokens meet only in plain attention, so that several sequences can lie end to end."""
 _LEAST = 16  # Tokens: the smallest pass, and the shortest prefix that is worth waiting for.
 _SPARE = 128  # Tokens by which a row's memory grows.
-_ROOM = 2**31  # Bytes for keys and values, where the device does not say what is free.
+_ROOM = 2**30  # Bytes for keys and values, where the device does not say what is free.
 
 
 @dataclass(eq=False)
