@@ -1,9 +1,9 @@
 """A vote among other systems."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -33,6 +33,10 @@ class Ensemble(System):
             yield Problem(f"{len(self.of)} members cannot cast {self.votes} votes. Lower it.", key=("votes",))
         if self.votes and not dataset.positive:
             yield Problem("votes needs a binary task. Without it, the commonest answer wins.", key=("votes",))
+
+    def notices(self, details: Mapping[str, Any]) -> Iterator[str]:
+        if self.votes and self.threshold:
+            yield "its threshold on the members' mean score decides, not `votes`. To vote, give the members thresholds."
 
     def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
         context.progress.advance(len(batch))

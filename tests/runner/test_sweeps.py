@@ -151,6 +151,52 @@ def test_a_dry_run_prices_every_trial_and_the_dearest_on_the_test_items(project,
     assert expected.systems["swept"].cost == approx(dear.cost / 2, rel=0.05)
 
 
+def test_each_round_of_a_search_is_one_batch(project, provider, no_waiting):
+    sweep = {"over": {"temperature": {"low": 0, "high": 1}}, "trials": 4, "at_once": 2}
+    assert project.run({"swept": {"kind": "llm", "model": "openai/gpt-4o", "sweep": sweep}}, batch=True).complete
+    assert (len(provider.batches), len(provider.batched), provider.requests) == (3, 4 * 20 + 10, [])
+
+
+def test_a_judge_can_choose_an_extractor(project, server):
+    def answer(body):
+        if body["model"] == "judge":
+            return json.dumps({"score": 0.9 if "verbose" in prompt_of(body) else 0.2})
+        return json.dumps({"kind": f"a {body['model']} answer"})
+
+    server.answer = answer
+    swept = {"kind": "extractor", "sweep": {"over": {"model": ["mock/terse", "mock/verbose"]}, "metric": "judge"}}
+    dataset = {"label": None, "positive": None, "extract": {"kind": "design"}}
+    card = project.card({"swept": swept}, dataset, metrics=["rouge1"], measures={"judge": {"model": "mock/judge"}})
+    assert estimate(card, quiet=True).systems["judge (measure)"].requests > 0
+    sweep = sweep_of(harness.run(card, quiet=True))
+    assert (sweep["chosen"], sweep["value"]) == ({"model": "mock/verbose"}, approx(0.9))
+
+
+def test_the_gate_judges_the_chosen_trial(project, prompts, cli):
+    project.csv("test.csv", documents(100))
+    project.run({"swept": prompts})
+    assert cli("check", project.card({"swept": prompts}), "--against", project.out).code == 0
+    project.write("polite.md", "Well? {{ text }}")
+    assert cli("check", project.card({"swept": prompts}), "--against", project.out).code == 1
+
+
+def test_the_surveillance_card_runs_its_design_on_a_users_articles(project, tiny_bert):
+    rows = [
+        {"id": row["id"], "title": row["text"], "abstract": "pain " * 130, "relevant": int(row["design"] == "rct")}
+        for row in documents(100, every=5)
+    ]
+    assert harness.load("surveillance").systems["balanced-part4"].sweep.size == 48
+    small = {"model": str(project.folder / tiny_bert(project.folder / "base")), "max_tokens": 16}
+    small |= {"train.epochs": 1, "train.batch_size": 64}
+    overrides = {f"systems.unbalanced.{key}": value for key, value in small.items()}
+    card = harness.load("surveillance", overrides | {"dataset.source": project.csv("articles.csv", rows)})
+    systems = harness.run(card, quiet=True).systems
+    fitted = {name: one.fitted[0].details for name, one in systems.items() if one.kind == "encoder"}
+    assert [own["training_items"] for own in fitted.values()] == [80, 32, 32, 32, 32]
+    assert all(len(own["sweep"]["trials"]) == 2 for own in fitted.values())
+    assert systems["vote"].complete
+
+
 def test_a_trial_that_could_not_be_asked_leaves_the_run_incomplete(project, server, prompts):
     working = server.answer
     server.answer = lambda body: (400, {"error": {"message": "no"}}) if "Please" in prompt_of(body) else working(body)

@@ -5,14 +5,16 @@ import os
 import socket
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import chdir, suppress
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
 from harness.core.errors import InputError, UnavailableError
+from harness.core.files import home
 from harness.core.telemetry import switch_off_telemetry
-from harness.runner.cluster.node import ONLY_LOOPBACK, Node, new_token
+from harness.runner.cluster.node import Node, new_token
+from harness.runner.cluster.worker import clear_leftovers
 
 LOCAL, AUTO = "local", "auto"
 _joined: str | None = None
@@ -56,12 +58,13 @@ def connect(address: str) -> Any:
     try:
         if address == LOCAL:
             _set(token := new_token())
-            _own = Node(token)
+            _own = Node(token | {"HARNESS_HOME": str(home().resolve())}, home("work").resolve())
             address = _own.address
         elif address != AUTO:
             socket.create_connection(host_and_port(address), timeout=10).close()  # Ray would keep trying for minutes.
         _use_settings(loopback=address != AUTO and is_loopback(host_and_port(address)[0]))
-        ray.init(address, log_to_driver=False, logging_level="ERROR")
+        with chdir(home("work")):  # Workers import from the folder that Ray was joined in, and a card's is not code.
+            ray.init(address, log_to_driver=False, logging_level="ERROR")
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         disconnect()
         reason = " ".join(str(error).split())
@@ -76,6 +79,7 @@ def disconnect() -> None:
         sys.modules["ray"].shutdown()
     if _own:
         _own.close()
+        clear_leftovers(_own.folder)
     for name, value in _before.items():
         os.environ.pop(name, None) if value is None else os.environ.update({name: value})
     _before.clear()
@@ -89,11 +93,10 @@ def _set(variables: dict[str, str]) -> None:
 
 def _use_settings(loopback: bool) -> None:
     """Ray reads these from the environment only once, which may have been before they were set."""
-    from ray._private import ray_constants
+    from ray._private import ray_constants, worker
     from ray._raylet import AuthenticationTokenLoader, Config
 
-    if loopback:
-        _set(ONLY_LOOPBACK)
-    ray_constants.ENABLE_RAY_CLUSTER = not loopback
+    ray_constants.ENABLE_RAY_CLUSTER = not loopback  # As ONLY_LOOPBACK does for a node.
     Config.initialize("")
     AuthenticationTokenLoader.instance().reset_cache()
+    worker._worker_logs_enabled = False  # Or news of a lost worker would go to standard output, amid --json.

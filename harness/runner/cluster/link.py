@@ -1,5 +1,6 @@
 """The driver's end of a cluster: which nodes may have the text, what a job asks of one, and sending it until done."""
 
+import re
 import threading
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from harness.runner.options import Options
 
 ATTEMPTS = 4
 """The most times that a job is sent. One that ends every worker that takes it would otherwise never stop."""
+_A_GPU = {"num_cpus": 1, "num_gpus": 1}
 _KEPT = 8  # Models and artefacts that stay with Ray between jobs.
 _PATIENCE = 60  # Seconds between looks at whether the cluster still has room for a job.
 
@@ -66,7 +68,7 @@ class Link:
         if self._address == LOCAL:
             found = pick_device()
         elif wanted == "cuda" or (wanted == "auto" and self.total("GPU")):
-            found = self._result(self._remote(best_device, {"num_gpus": 1}).remote(), {"num_gpus": 1})
+            found = self._result(self._remote(best_device, _A_GPU, retries=ATTEMPTS - 1).remote(), _A_GPU)
             if isinstance(found, InputError):
                 raise InputError(f"On a Ray worker: {found}")
             if found.name != "cuda":
@@ -82,7 +84,7 @@ class Link:
     def needs(self, device: Device | None, threads: int) -> dict[str, int]:
         """A GPU, or a CPU for each thread as far as the smallest node allows."""
         if device and device.name == "cuda":
-            return {"num_cpus": 1, "num_gpus": 1}
+            return _A_GPU
         sizes = [int(node["CPU"]) for node in self.nodes.values() if node.get("CPU", 0) >= 1]
         return {"num_cpus": min([threads, *sizes])}
 
@@ -96,9 +98,6 @@ class Link:
                 done: Done = self._result(self._remote(perform, needs).remote(__version__, parcel), needs)
                 return done
             except errors.RayTaskError as error:
-                if isinstance(error.cause, ImportError | errors.RaySystemError):
-                    remedy = f"Install clinical-harness {__version__}, with the same extras, on every node."
-                    raise InputError(f"A Ray worker cannot load this job. {remedy}") from error
                 if not isinstance(error.cause, errors.ObjectLostError):
                     raise
             except errors.RayError as error:
@@ -111,11 +110,11 @@ class Link:
     def _store(self, path: Path, deep: bool, version: str) -> Any:
         return self._ray.put(files_in(path, deep))
 
-    def _remote(self, function: Any, needs: dict[str, int]) -> Any:
+    def _remote(self, function: Any, needs: dict[str, int], retries: int = 0) -> Any:
         nodes = self.nodes
         # A node that joins later has not been checked.
         pinned = {"ray.io/node-id": f"in({','.join(nodes)})"} if self._restricted or self._offline else None
-        return self._ray.remote(function).options(**needs, max_retries=0, label_selector=pinned)
+        return self._ray.remote(function).options(**needs, max_retries=retries, label_selector=pinned)
 
     def _result(self, reference: Any, needs: dict[str, int]) -> Any:
         waited, resource = 0, "GPU" if needs.get("num_gpus") else "CPU"
@@ -125,4 +124,10 @@ class Link:
                 raise UnavailableError("The run was stopped.")
             if (waited := waited + 1) % _PATIENCE == 0 and not self._ray.cluster_resources().get(resource):
                 self._progress.note(f"Waiting for a node with a {resource}. Ctrl-C stops; what was finished is kept.")
-        return self._ray.get(reference)
+        try:
+            return self._ray.get(reference)
+        except self._ray.exceptions.RayTaskError as error:
+            if missing := re.search(r"No module named '[\w.]+'", str(error)):
+                remedy = f"Install clinical-harness {__version__}, with the same extras, on every node."
+                raise InputError(f"A Ray worker cannot load this job: {missing[0]}. {remedy}") from None
+            raise

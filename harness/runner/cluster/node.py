@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import secrets
+import socket
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,22 @@ LOOPBACK = "127.0.0.1"
 ONLY_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 """On any system. Without it, Ray turns 127.0.0.1 into the address by which the machine reaches the internet."""
 _LONGEST_FOLDER = 16  # Ray puts sockets some 90 characters beneath it, and a socket's path may have 107.
+_NODE = {
+    "node_ip_address": LOOPBACK,
+    "min_worker_port": 0,
+    "max_worker_port": 0,
+    "include_dashboard": False,
+    "include_log_monitor": False,
+    "no_monitor": True,
+}
+_CLUSTER = {
+    "enable_metrics_collection": False,
+    "prestart_worker_first_driver": False,
+    # On one machine, a slow answer means that it is busy, not that a node has gone.
+    "worker_register_timeout_seconds": 600,
+    "agent_register_timeout_ms": 600_000,
+    "health_check_failure_threshold": 60,
+}
 
 
 def new_token() -> dict[str, str]:
@@ -27,8 +44,9 @@ def new_token() -> dict[str, str]:
 
 
 class Node:
-    def __init__(self, variables: Mapping[str, str], folder: Path | None = None, **settings: Any) -> None:
+    def __init__(self, variables: Mapping[str, str], folder: Path, **settings: Any) -> None:
         """`settings` are Ray's, such as num_cpus. With a gcs_address it joins that cluster, and otherwise heads one."""
+        self.folder = folder
         inherited = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, json.dumps(settings)],
@@ -55,28 +73,38 @@ def _serve(settings: dict[str, Any]) -> None:
     import ray._private.node
     from ray._private.parameter import RayParams
 
-    psutil = importlib.import_module("psutil")  # Ray brings its own.
-
     class Silent(ray._private.node.Node):  # type: ignore[misc]
         def start_api_server(self, **_: Any) -> None:
             """Even with the dashboard and usage reporting off, this would call the cloud providers' metadata hosts."""
 
     head, usual = "gcs_address" not in settings, tempfile.gettempdir()
     with tempfile.TemporaryDirectory(prefix="ray", dir=usual if len(usual) <= _LONGEST_FOLDER else "/tmp") as private:
-        quiet = {"include_dashboard": False, "include_log_monitor": False, "no_monitor": True}
-        config = {"enable_metrics_collection": False, "prestart_worker_first_driver": False} if head else {}
-        # A folder within ours, because Ray opens its own to everyone.
-        where = {"node_ip_address": LOOPBACK, "temp_dir": f"{private}/r", "min_worker_port": 0, "max_worker_port": 0}
+        # Ray opens its folder to everyone, so that is within ours. And without a port for its agent, it gives up
+        # if the agent takes 15 seconds to start.
+        own = {"temp_dir": f"{private}/r", "runtime_env_agent_port": _free_port()}
         try:
-            node = Silent(RayParams(**quiet, **where, **settings, _system_config=config), head=head)
+            node = Silent(RayParams(**_NODE, **own, **settings, _system_config=_CLUSTER if head else {}), head=head)
             print(node.gcs_address, flush=True)
             sys.stdin.read()
         finally:
-            started = psutil.Process().children(recursive=True)  # Ray's own way leaves one listening for a minute.
-            for process in started:
-                with suppress(psutil.Error):
-                    process.kill()
-            psutil.wait_procs(started, timeout=2)
+            _end_processes()
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+def _end_processes() -> None:
+    """All of this process's own session. Ray's way leaves its agent listening for another minute."""
+    psutil, ours = importlib.import_module("psutil"), []  # Ray brings its own.
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) == os.getpid() != process.pid:
+                process.kill()
+                ours.append(process)
+    psutil.wait_procs(ours, timeout=2)
 
 
 if __name__ == "__main__":

@@ -124,14 +124,20 @@ def _on(device: Device | None, threads: int) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _own_home() -> Iterator[Path]:
-    """A private HARNESS_HOME for one job. What a killed worker left goes too."""
-    root, before = home("work"), os.environ.get("HARNESS_HOME")
+def clear_leftovers(root: Path) -> None:
+    """The folders of jobs whose workers were killed."""
     with FileLock(root / "lock", mode=0o600):
         for left in root.glob("job-*"):
             with suppress(Timeout, OSError), FileLock(left / "lock", timeout=0, mode=0o600):
                 shutil.rmtree(left, ignore_errors=True)
+
+
+@contextmanager
+def _own_home() -> Iterator[Path]:
+    """A private HARNESS_HOME for one job."""
+    root, before = home("work"), os.environ.get("HARNESS_HOME")
+    clear_leftovers(root)
+    with FileLock(root / "lock", mode=0o600):
         folder = Path(tempfile.mkdtemp(dir=root, prefix="job-"))
         (lock := FileLock(folder / "lock", mode=0o600)).acquire()
     os.environ["HARNESS_HOME"] = str(folder)
