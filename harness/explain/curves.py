@@ -1,6 +1,7 @@
 """What the encoder gives as tokens are hidden in the order of their attributions, and the random control."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from math import ceil
 
 import numpy as np
@@ -18,25 +19,22 @@ def descending(values: Floats) -> list[int]:
     return [int(at) for at in np.argsort(-values, kind="stable")]
 
 
+def sides(engine: Engine, attributions: Floats) -> dict[str, list[float]]:
+    """The modified AOPC's two curves: the positive tokens masked one more at a time, and then the negative ones."""
+    signed = {"positive": attributions, "negative": -attributions}
+    return {name: _cumulative(engine, descending(values)[: (values > 0).sum()]) for name, values in signed.items()}
+
+
 def curves(engine: Engine, attributions: Floats, top: int, words: int) -> dict[str, list[float]]:
     """Probabilities of the explained class, by curve. None includes the whole text's."""
-
-    def probabilities(hidden: Iterable[Sequence[int]], delete: bool = False) -> list[float]:
-        return [round(value, 7) for value in engine.probabilities(engine.masks(hidden), delete).tolist()]
-
-    def cumulative(order: list[int]) -> list[float]:
-        return probabilities(order[: k + 1] for k in range(len(order)))
-
     order, spelled = descending(attributions), engine.reading.words
     sizes = [ceil(engine.size * percent / 100) for percent in PERCENTS]
     best = [spelled[at] for at in descending(np.array([attributions[word].sum() for word in spelled]))[:words]]
-    return {
-        "positive": cumulative(order[: (attributions > 0).sum()]),
-        "negative": cumulative(descending(-attributions)[: (attributions < 0).sum()]),
-        "top": cumulative(order[:top]),
-        "without": probabilities(order[:size] for size in sizes),
-        "only": probabilities(order[size:] for size in sizes),
-        "deleted": probabilities((np.concatenate(best[: k + 1]).tolist() for k in range(len(best))), delete=True),
+    return sides(engine, attributions) | {
+        "top": _cumulative(engine, order[:top]),
+        "without": _probabilities(engine, (order[:size] for size in sizes)),
+        "only": _probabilities(engine, (order[size:] for size in sizes)),
+        "deleted": _probabilities(engine, accumulate(best), delete=True),
     }
 
 
@@ -51,3 +49,11 @@ def control(reading: Reading, signs: Sequence[float] | Floats, seed: int = 0) ->
     values = np.zeros(size)
     values[generator(reading, "control", seed).permutation(size)] = ranked
     return values / size
+
+
+def _cumulative(engine: Engine, order: list[int]) -> list[float]:
+    return _probabilities(engine, accumulate([token] for token in order))
+
+
+def _probabilities(engine: Engine, hidden: Iterable[Sequence[int]], delete: bool = False) -> list[float]:
+    return [round(value, 7) for value in engine.probabilities(engine.masks(hidden), delete).tolist()]

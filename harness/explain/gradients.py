@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from harness.explain.engine import Engine
+from harness.explain.engine import Engine, Masks
 from harness.stats.answers import Floats
 
 Baseline = Literal["pad", "mask"]
@@ -37,10 +37,30 @@ def integrated_gradients(engine: Engine, steps: int, baseline: Baseline) -> tupl
     from captum.attr import IntegratedGradients
 
     text, blank = endpoints(engine, baseline)
-    rows = max(1, engine.subject.load().batch_tokens // (2 * text.shape[1]))  # Gradients keep every activation.
     method = IntegratedGradients(lambda embeddings: log_odds(engine, embeddings))
-    values = method.attribute(text, blank, n_steps=steps, method="gausslegendre", internal_batch_size=rows)
+    values = method.attribute(text, blank, n_steps=steps, method="gausslegendre", internal_batch_size=_rows(engine))
     with torch.no_grad():
         whole, nothing = log_odds(engine, torch.cat([text, blank])).tolist()
     engine.gradients += steps + 1  # The two ends cost as much as one more.
     return values[0, engine.reading.places].detach().cpu().double().sum(dim=-1).numpy(), whole - nothing
+
+
+def slopes(engine: Engine, hidden: Masks, points: Floats) -> Floats:
+    """What each token adds to the log odds of a text with some tokens hidden.
+
+    It is the mean gradient at `points` of the way from the fully masked text (0) to that one (1).
+    """
+    (text, blank), places = endpoints(engine, "mask"), engine.reading.places
+    shares = torch.ones(len(points), text.shape[1], 1)
+    shares[:, places, 0] = torch.tensor(points[:, None] * ~hidden).float()
+    found = []
+    for share in shares.to(text.device).split(_rows(engine)):
+        odds = log_odds(engine, blank + share.requires_grad_() * (text - blank))
+        found += torch.autograd.grad(odds.sum(), share)
+    engine.gradients += len(points)
+    return torch.cat(found)[:, places, 0].cpu().double().mean(dim=0).numpy()
+
+
+def _rows(engine: Engine) -> int:
+    """Half of the usual batch, because gradients keep every activation."""
+    return max(1, int(engine.subject.load().batch_tokens) // (2 * len(engine.reading.ids)))

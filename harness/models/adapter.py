@@ -45,6 +45,8 @@ def _write(base: Weights, layers: int | None, adapter: Path | None, folder: Path
     # What the checkpoint lacks was drawn at random, and must stay missing so that it is noticed.
     state = {name: tensor for name, tensor in model.state_dict().items() if name not in missing}
     if adapter:
+        if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
+            raise InputError.at(adapter, None, f"{some(broken)} holds values that are not numbers. Train it again.")
         shapes = {name: tensor.shape for name, tensor in model.state_dict().items()}
         state |= _changed(state, shapes, tensors, adapter)
         new_head = len(labels) != len(base.config.get("id2label") or "01")

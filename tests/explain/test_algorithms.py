@@ -4,6 +4,7 @@ import pytest
 from harness.explain.gradients import integrated_gradients
 from harness.explain.partition import owen_values
 from harness.explain.perturbation import lime, occlusion
+from harness.explain.reranking import reranking
 from tests.support.toy import toy
 
 WEIGHTS = [0.5, -0.75, 0.1, 1.0, 0.25, -0.2, -0.45, 0.7]
@@ -11,6 +12,7 @@ EXACT = {
     "shap": lambda engine, calls: owen_values(engine, calls, 0),
     "integrated-gradients": lambda engine, calls: integrated_gradients(engine, min(30, calls // 2 - 1), "pad")[0],
     "occlusion": occlusion,
+    "reranking": reranking,
 }
 ALL = EXACT | {"lime": lambda engine, calls: lime(engine, engine.reading.words, calls, 0)}
 
