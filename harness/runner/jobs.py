@@ -25,6 +25,7 @@ from harness.runner.plan import (
     Choose,
     Fit,
     Job,
+    Lane,
     Measuring,
     Plan,
     Predict,
@@ -64,7 +65,7 @@ class Jobs:
 
     def _run_all(self, jobs: Iterable[Job]) -> None:
         """Raises PendingError, once it has started all that can start, if some are under way elsewhere."""
-        waiting = set()
+        waiting: set[Lane] = set()
         for job in jobs:
             if job in self._found.done:
                 continue

@@ -56,7 +56,7 @@ def flattened(over: Any) -> Any:
     """{train: {epochs: …}} means {train.epochs: …}, and a setting with null is not swept."""
     if not isinstance(over, dict):
         return over
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, values in over.items():
         nested = isinstance(values, dict) and values and not _is_range(values)
         flat |= {f"{key}.{inner}": own for inner, own in flattened(values).items()} if nested else {key: values}

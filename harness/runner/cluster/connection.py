@@ -94,7 +94,7 @@ def _set(variables: dict[str, str]) -> None:
 def _use_settings(loopback: bool) -> None:
     """Ray reads these from the environment only once, which may have been before they were set."""
     from ray._private import ray_constants, worker
-    from ray._raylet import AuthenticationTokenLoader, Config
+    from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
     ray_constants.ENABLE_RAY_CLUSTER = not loopback  # As ONLY_LOOPBACK does for a node.
     Config.initialize("")

@@ -76,7 +76,11 @@ class RayWorkers(Workers):
             if not system.TRAVELS or is_fitted(key):
                 return super().fit(job, system, key, build, context)
             send = self._sender(job, system, build, context, None)
-            self._expect(job, [self._pool.submit(fitted_folder, key, lambda to: write_files(send().files, to))])
+
+            def receive(folder: Path) -> None:
+                write_files(send().files, folder)
+
+            self._expect(job, [self._pool.submit(fitted_folder, key, receive)])
         folder: Path = self._collect(job)[0]
         return folder
 
