@@ -22,4 +22,4 @@ class Recipe(Settings):
     """The share of updates over which the learning rate rises."""
     weight_decay: float = Field(0.01, ge=0)
     attention_dropout: float | None = Field(None, ge=0, lt=1)
-    """Default: the model's own. 0 trains markedly faster on a CPU."""
+    """Default: the model's own."""
