@@ -221,7 +221,7 @@ def problems_between(
             yield Problem(
                 f"this and '{twin}' would share a folder on some computers. Rename one.", key=("systems", name)
             )
-        for problem in system.problems(dataset) if dataset else ():
+        for problem in (*(system.problems(dataset) if dataset else ()), *system.problems_among(systems)):
             yield problem if problem.file else Problem(problem.message, key=("systems", name, *problem.key))
     try:
         TopologicalSorter({name: system.upstream for name, system in systems.items()}).prepare()

@@ -60,7 +60,7 @@ def about_the_run(data: Dataset, systems: Mapping[str, SystemResult], pairs: Seq
     if data.whole:
         yield f"This is a sample of {len(data.test):,} of the {len(data.whole.test):,} test items."
     sizes = Counter(example.gold for example in data.test)
-    if not any(system.gives == "label" for system in systems.values()):
+    if not any(system.gives == "label" and system.metrics for system in systems.values()):
         return
     if data.task.binary and (rarer := min(sizes[name] for name in data.task.classes)) < FEW:
         side = "positive" if rarer == sizes[data.task.classes[1]] else "negative"

@@ -171,6 +171,10 @@ class System(Settings, ABC):
         for column in filter(dataset.is_label, self.input or []):
             yield Problem(f"'{column}' is the label, so systems cannot read it. Remove it.", key=("input",))
 
+    def problems_among(self, systems: Mapping[str, "System"]) -> Iterator[Problem]:
+        """Mistakes that show beside the card's other systems."""
+        yield from ()
+
     def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
         """Raise InputError now, before any training or request, for whatever would stop it from answering on `splits`.
 
