@@ -38,6 +38,7 @@ def main(folder):
             others["the whole report"] = dict.fromkeys(keywords, whole)
         for name, cells in others.items():
             rows.append([f"keywords minus {name}", *(minus(keywords[size], cells[size]) for size in keywords)])
+        rows.append(["paper minus head", *(minus(grid["paper"][size], grid["head"][size]) for size in keywords)])
         print_table([f"{base}, {metric}", *(f"{int(size):,} tokens" for size in keywords)], *rows)
         print()
 

@@ -93,7 +93,8 @@ def _with_levels(system: Tree, levels: tuple[_Level, ...]) -> Tree:
             if outer.value is None and level.value is not None and level.setting.startswith(f"{outer.setting}."):
                 message = f"this would bring back the {outer.setting} that '{outer.part}' removes. Use two systems."
                 raise InputError.under(level.setting, message=message)
-        path, node, change = level.setting.split("."), system, level.value
+        path, change = level.setting.split("."), level.value
+        node: Any = system
         for key in path:
             node = node.get(key) if isinstance(node, dict) else None
         if change is None and node is None:  # The default, which there is no need to write.

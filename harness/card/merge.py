@@ -98,7 +98,8 @@ def with_override(tree: Tree, assignment: str, card: Path, problems: list[Proble
     structured = text.lstrip().startswith(("[", "{", '"', "'")) or text.strip() in ("", "null")
     value = parse_yaml(text, origin, problems) if structured else Written(text, origin)
 
-    keys, rest = [], dotted.strip()
+    keys: list[str] = []
+    rest = dotted.strip()
     node: Any = tree
     while rest:  # A name may hold dots, as gpt-3.5 does, so the longest existing key is tried first.
         existing = [key for key in node if rest == key or rest.startswith(f"{key}.")] if isinstance(node, dict) else []
