@@ -69,7 +69,7 @@ def trainer(job, train, validation, folder):
 
 
 def main():
-    sizes = {"items": 16, "held_out": 0, "max_tokens": 512, "batch_size": 4, "epochs": 1, "seeds": 1}
+    sizes = {"items": 12, "held_out": 0, "max_tokens": 512, "batch_size": 4, "epochs": 1, "seeds": 1}
     given = options(__doc__, model="google-bert/bert-base-uncased", learning_rate=3e-5, **sizes)
     train, held_out = examples("train", given.items), examples("test", given.held_out)
     validation = examples("validation", max(1, int(WATCHED * len(train.texts))))
