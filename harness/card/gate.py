@@ -84,7 +84,12 @@ class GateSettings(Settings):
     def margins(self, of_card: Sequence[str], gives: Shape = "label") -> dict[str, float]:
         """For a system that gives this: the gate's metrics that fit it, or else the first of the card's that does."""
         own = {name: margin for name, margin in (self.metrics or {}).items() if find_metric(name).reads == gives}
-        return own or dict.fromkeys([name for name in of_card if find_metric(name).reads == gives][:1], MARGIN)
+        own = own or dict.fromkeys([name for name in of_card if find_metric(name).reads == gives][:1], MARGIN)
+        # Silence is perfect on some metrics of fields, so those are never tested alone.
+        guarded = (
+            name for name in (*own, *self.floors, *self.ceilings) if find_metric(name).reads == gives == "fields"
+        )
+        return own | {other: MARGIN for name in guarded for other in find_metric(name).beside if other not in own}
 
     def misfits(self, task: Task) -> Iterator[Problem]:
         """Metrics that cannot be used on a task."""

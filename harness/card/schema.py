@@ -38,7 +38,7 @@ def card_schema() -> dict[str, Any]:
     extends = {"type": "string", "description": "Another system of this card, whose settings this one starts from."}
     alternatives = []
     for model in kinds.values():
-        definitions[model.__name__]["properties"] |= {"extends": extends, "matrix": _MATRIX}
+        definitions[model.__name__]["properties"] |= {"extends": dict(extends), "matrix": dict(_MATRIX)}
         del definitions[model.__name__]["properties"]["cell"]
         alternatives.append({"$ref": f"#/$defs/{model.__name__}"})
     properties = card["properties"]

@@ -9,9 +9,10 @@ from harness.core.items import Labelled, Output, by_item
 from harness.core.tables import number, span
 from harness.gate.changes import Merit
 from harness.gate.outcome import Finding, MetricTest, Verdict
-from harness.gate.rule import Look
+from harness.gate.rule import Look, Paired, judge
 from harness.gate.sides import Answered
 from harness.metrics import find_metric
+from harness.metrics.means import MeanMetric
 from harness.runner.scoring import Marked
 from harness.stats.exact import clopper_pearson
 
@@ -70,6 +71,9 @@ def floors_and_ceilings(gate: GateSettings, candidate: Marked, look: Look) -> It
             verdict = _against_limit(-found.value, low, high, -limit, look)
         else:
             verdict = _against_limit(found.value, found.low, found.high, limit, look)
+        if verdict == "pass" and isinstance(metric, MeanMetric) and (answers := candidate.prepared(name)):
+            worst = metric.value(metric.at_worst(answers))  # What could not be measured must not decide it.
+            verdict = "pass" if (worst - limit) * (1 if metric.higher_is_better else -1) > -1e-9 else "inconclusive"
         outcome = {"pass": "meets", "regression": "misses", "inconclusive": "is not shown to meet"}[verdict]
         message = (
             f"{name} is {found.value:.4f} ({span(found.low, found.high)}), which {outcome} its {kind} of {limit:g}."
@@ -78,19 +82,30 @@ def floors_and_ceilings(gate: GateSettings, candidate: Marked, look: Look) -> It
 
 
 def measured_alike(
-    metrics: Iterable[str], before: Marked, after: Marked, hashes: tuple[Mapping[str, str], Mapping[str, str]]
+    metrics: Iterable[str], after: Marked, hashes: tuple[Mapping[str, str], Mapping[str, str]]
 ) -> Iterator[Finding]:
-    """A change cannot choose its own judge, or escape it with answers that the judge fails on."""
-    for name in dict.fromkeys(metrics):
-        if not (measure := find_metric(name).measure) or not after.fits(name):
-            continue
-        lost = [side.terms.lost.sum() for one in (before, after) if (side := one.prepared(name)) and side.terms]
-        if len({side[measure] for side in hashes if measure in side}) > 1:
+    """A change cannot choose its own judge."""
+    for name in dict.fromkeys(filter(after.fits, metrics)):
+        if (measure := find_metric(name).measure) and len({side[measure] for side in hashes if measure in side}) > 1:
             message = f"The change edits `measures.{measure}`, by which {name} is scored. Commit that edit by itself."
             yield Finding(rule=f"{name} measure", verdict="inconclusive", message=message)
-        elif len(lost) == 2 and lost[1] > lost[0]:
-            message = f"{name} could not be measured {lost[1]:,.0f} times now, against {lost[0]:,.0f} before."
-            yield Finding(rule=f"{name} measure", verdict="inconclusive", message=message)
+
+
+def unmeasured(margins: Mapping[str, float], before: Marked, after: Marked, look: Look) -> Iterator[Finding]:
+    """Nor can it escape with answers that the judge fails on: it has to pass with those at their worst."""
+    for name, margin in margins.items():
+        metric, then, now = find_metric(name), before.prepared(name), after.prepared(name)
+        if isinstance(metric, MeanMetric) and then and then.terms and now and now.terms:
+            left_out = int((then.terms.lost + now.terms.lost > 0).sum())
+            if left_out:
+                pair = Paired.of(metric, then, metric.at_worst(now))
+                passes = judge({name: pair}, margins, look)[name].verdict == "pass"
+                message = (
+                    f"{name} could not be measured for {left_out:,} of {len(now.gold):,} items, which are left out. "
+                    f"With the new answers among them at their worst, a loss of {margin:g} is "
+                    f"{'' if passes else 'not '}ruled out."
+                )
+                yield Finding(rule=f"{name} unmeasured", verdict="pass" if passes else "inconclusive", message=message)
 
 
 def unreadable(gate: GateSettings, outputs: Sequence[Output], look: Look) -> Iterator[Finding]:

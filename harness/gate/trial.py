@@ -76,7 +76,8 @@ class Trial:
         kept = [example for example in self.candidate.data.test if example.item.id in set(gate.must_stay_right)]
         check.findings += [
             *findings.floors_and_ceilings(gate, after, look),
-            *findings.measured_alike([*margins, *gate.floors, *gate.ceilings], before, after, measures),
+            *findings.measured_alike([*margins, *gate.floors, *gate.ceilings], after, measures),
+            *findings.unmeasured(margins, before, after, look),
             *findings.must_stay_right(kept, then.outputs, now.outputs, merit),
             *findings.unreadable(gate, scored[1], look),
             *findings.cost(gate, *self._with_upstream(name, sides), look),

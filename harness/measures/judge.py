@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from harness.core.errors import Problem
 from harness.data.settings import DatasetSettings
-from harness.measures.judging import Judging, fenced, own_answer, rating_in, unrated
+from harness.measures.judging import Judging, fenced, is_planted, own_answer, rating_in, unrated
 from harness.measures.pairs import Pair, PairMeasure, Verdict
 from harness.models.messages import Reply, TransportError
 from harness.systems.base import System
@@ -37,12 +37,12 @@ class Judge(Judging, PairMeasure):
                 reply = await context.ask(self.request(fenced(**texts) | {"field": pair.field}, ratings))
             except TransportError as error:
                 return Verdict(status="failed", reason=str(error))
-            return _verdict(reply, list(texts.values()))
+            return _verdict(reply, list(texts.values()), pair.candidate)
 
         return context.chat.map(judge, pairs)
 
 
-def _verdict(reply: Reply, judged: Sequence[str]) -> Verdict:
+def _verdict(reply: Reply, judged: Sequence[str], candidate: str) -> Verdict:
     if unusable := unrated(reply):
         return Verdict(None, *unusable, call=reply.key)
     if reply.options:  # The mean of a local model's ratings tells apart pairs that its likeliest one does not.
@@ -50,4 +50,6 @@ def _verdict(reply: Reply, judged: Sequence[str]) -> Verdict:
     try:
         return Verdict(rating_in(own_answer(reply, "score", judged)["score"], 0, 1), call=reply.key)
     except UnreadableError as error:
+        if is_planted(reply, candidate):
+            return Verdict(0.0, flags=("planted-rating",), call=reply.key)
         return Verdict(None, "unparsable", str(error), call=reply.key)

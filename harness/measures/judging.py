@@ -105,6 +105,11 @@ def own_answer(reply: Reply, key: str, judged: Sequence[str]) -> dict[str, Any]:
     return read_object(_QUOTABLE.sub(lambda m: "" if _squeezed(m[0]) in planted else m[0], reply.text), key)
 
 
+def is_planted(reply: Reply, answer: str) -> bool:
+    """Whether the reply has an object that the rated answer holds too. Such an answer must not escape its rating."""
+    return any(_squeezed(found[0]) in _squeezed(answer) for found in _QUOTABLE.finditer(reply.text))
+
+
 def _squeezed(text: str) -> str:
     return _NOT_SIGNIFICANT.sub("", text).casefold()
 

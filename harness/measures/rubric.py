@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from harness.core.files import digest
 from harness.measures.base import Case
-from harness.measures.judging import Judging, fenced, own_answer, rating_in, unrated
+from harness.measures.judging import Judging, fenced, is_planted, own_answer, rating_in, unrated
 from harness.models.messages import Reply, TransportError
 from harness.systems.base import System
 from harness.systems.context import Context
@@ -34,7 +34,7 @@ class Rubric(Judging):
                     return dict.fromkeys(QUALITIES, _SCALE[0])
                 shown = fenced(**texts) | {"question": context.question or ""}
                 reply = await context.ask(self.request(shown, ratings))
-                return {quality: _rating(reply, quality, list(texts.values())) for quality in QUALITIES}
+                return {quality: _rating(reply, quality, texts) for quality in QUALITIES}
             except TransportError as error:
                 return error
             finally:
@@ -43,10 +43,10 @@ class Rubric(Judging):
         return context.chat.map(rate, cases)
 
 
-def _rating(reply: Reply, quality: str, judged: Sequence[str]) -> int | None:
+def _rating(reply: Reply, quality: str, texts: dict[str, str]) -> int | None:
     with suppress(UnreadableError):
-        answer = {} if unrated(reply) else own_answer(reply, quality, judged)
+        answer = {} if unrated(reply) else own_answer(reply, quality, list(texts.values()))
         # A bare number does not say which quality it is for.
         if "{" in reply.text and (rating := rating_in(answer.get(quality), _SCALE[0], _SCALE[-1])).is_integer():
             return int(rating)
-    return None
+    return _SCALE[0] if not unrated(reply) and is_planted(reply, texts["explanation"]) else None

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 
 import numpy as np
@@ -120,6 +120,17 @@ class MeanMetric(Metric):
         assert a.terms and b.terms
         whole = np.flatnonzero(a.terms.lost + b.terms.lost == 0)
         return a.take(whole), b.take(whole)
+
+    def at_worst(self, answers: Answers) -> Answers:
+        """As if every term that could not be measured were the worst there can be."""
+        terms, worst = answers.terms, self.bounds[not self.higher_is_better]
+        assert terms
+        if not isfinite(worst):
+            return answers
+        filled = replace(
+            terms, sums=terms.sums + worst * terms.lost, counts=terms.counts + terms.lost, lost=0 * terms.lost
+        )
+        return replace(answers, terms=filled)
 
     def differences(self, a: Answers, b: Answers, method: Method = "default", doubt: bool = False) -> Floats:
         """As for labels, imaginary items stand for the large changes that a small sample happens to lack."""

@@ -85,7 +85,7 @@ class Forecast(Shown):
         ]
         grid: list[RenderableType] = [table(headers, rows), Text()] if rows else []
         return Group(
-            Text(f"{self.card}: an estimate for {count(self.n, 'test item')}. Nothing was sent or trained.\n", "bold"),
+            Text(f"{self.card}: an estimate for {count(self.n, 'item')}. Nothing was sent or trained.\n", "bold"),
             *grid,
             Text(self.summary, "bold"),
             *(Text(f"- {notice}") for notice in self.notices),

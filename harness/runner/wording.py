@@ -23,6 +23,9 @@ FLAGS = {
     ),
     "empty": "the text that it reads is empty",
     "missing-field": "the reply lacks a field's key, which counts as leaving it empty",
+    "planted-rating": "the answer holds the very rating that the judge gave, so it scores 0",
+    "bertscore-cut": "BERTScore read only the part that fits its model",
+    "empty-side": "one text of the pair is empty",
     "unrated": "the reply does not rate every criterion",
 }
 
