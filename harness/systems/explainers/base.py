@@ -41,6 +41,11 @@ class Explainer(System):
             if getattr(self, key):
                 yield Problem(f"an explainer reads what its encoder read. Move this to '{self.explains}'.", key=(key,))
 
+    def problems_among(self, systems: Mapping[str, System]) -> Iterator[Problem]:
+        if (other := systems.get(self.explains)) and not isinstance(other, Encoder):
+            message = f"'{self.explains}' is of kind {other.kind}, and has no tokens to mask."
+            yield Problem(f"{message} Name a system of kind encoder.", key=("explains",))
+
     def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
         encoder, task = self._encoder(context)[0], context.task
         if self.target not in (None, PREDICTED) and task.match(self.target or "") is None:
@@ -102,8 +107,7 @@ class Explainer(System):
         assert context.peer
         peer = context.peer(self.explains)
         if not isinstance(peer.system, Encoder):
-            message = f"'{self.explains}' is of kind {peer.system.kind}, and has no tokens to mask."
-            raise InputError.under("explains", message=f"{message} Name a system of kind encoder.")
+            raise InputError(*self.problems_among({self.explains: peer.system}))
         return peer.system, peer.artefact
 
 

@@ -1,14 +1,13 @@
 """Random attributions: what an explainer has to beat."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
-from harness.core.errors import InputError
+from harness.core.errors import Problem
 from harness.core.items import Item, Output
-from harness.data.dataset import Dataset
 from harness.explain.curves import control
 from harness.explain.engine import generator
-from harness.systems.base import Artefact, SystemName, Upstream
+from harness.systems.base import Artefact, System, SystemName, Upstream
 from harness.systems.context import Context
 from harness.systems.explainers.base import Explainer, filled, finish
 
@@ -23,12 +22,11 @@ class Control(Explainer):
     def upstream(self) -> list[str]:
         return list(dict.fromkeys([self.explains, self.matches or self.explains]))
 
-    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
-        assert context.peer
-        other = context.peer(self.matches).system if self.matches else self
+    def problems_among(self, systems: Mapping[str, System]) -> Iterator[Problem]:
+        yield from super().problems_among(systems)
+        other = systems.get(self.matches or "", self)
         if not isinstance(other, Explainer) or (other.explains, other.target) != (self.explains, self.target):
-            raise InputError.under("matches", message=f"name an explainer of '{self.explains}' with the same target.")
-        return super().preflight(data, splits, context)
+            yield Problem(f"name an explainer of '{self.explains}' with the same target.", key=("matches",))
 
     def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
         outputs = []
