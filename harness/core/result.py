@@ -204,6 +204,8 @@ class Result(Shown):
     versions: dict[str, str]
     n: int
     limited: bool
+    heaviest_weight: float = 1
+    """The most items that one test item stands for, before any limit."""
     complete: bool
     classes: list[str]
     positive: list[str]

@@ -77,7 +77,7 @@ def result_view(result: Result) -> Group:
             notes.setdefault(note, []).append(name)
     lines = [*result.warnings, *(f"{', '.join(names)}: {note}" for note, names in notes.items())]
     parts = [f"{result.metrics[0]}/{field}" for field in result.fields if result.complete]
-    others = ([Text(f"\nTest set {name}", "bold"), result_view(own)] for name, own in result.test_sets.items())
+    others = [Group(Text(f"\nTest set {name}", "bold"), result_view(own)) for name, own in result.test_sets.items()]
     return Group(
         Text(title + "\n", "bold"),
         _Scores(result, result.metrics),
@@ -85,7 +85,7 @@ def result_view(result: Result) -> Group:
         *_anova(result),
         Text(result.summary, "bold"),
         *([Text(), *(Text(f"- {line}") for line in lines)] if lines else []),
-        *(part for other in others for part in other),
+        *others,
     )
 
 

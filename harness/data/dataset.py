@@ -75,6 +75,11 @@ class Dataset:
         return examples if size is None else sample_order(examples, _identity(self.settings))[:size]
 
     @cached_property
+    def heaviest(self) -> float:
+        """The largest weight of a test item, before any limit."""
+        return max(example.weight for example in (self.whole or self).test)
+
+    @cached_property
     def folds(self) -> dict[str, list[int]]:
         """For each test item, the fold that holds it out in each round. Empty without folds."""
         folds: dict[str, list[int]] = {}
@@ -167,6 +172,18 @@ def _read(settings: DatasetSettings, inputs: Sequence[str]) -> tuple[dict[Split,
     if settings.review and not any(part.review for part in (rows["test"], *others.values())):
         known = suggest(settings.review.column, rows["test"].tables[0].columns)
         raise InputError.under("dataset", "review", message=f"no test set has '{settings.review.column}'. {known}")
+    if settings.review and settings.review.sampled_within:
+        tests = [
+            source
+            for given in (settings.splits and settings.splits.test, *settings.other_tests.values())
+            for source in given or ()
+        ]
+        if any(source.join and source.join.missing == "drop" for source in tests):
+            message = "`missing: drop` would lose unreviewed rows, which the weights are counted from. Use `blank`."
+            raise InputError.under("dataset", "review", message=message)
+        if not any(part.unreviewed for part in (rows["test"], *others.values())):
+            message = "every row has a label. Keep the unreviewed rows, with a blank one, or give `probability`."
+            raise InputError.under("dataset", "review", message=message)
     return rows, others
 
 

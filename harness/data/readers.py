@@ -25,7 +25,7 @@ _PREAMBLE = 30  # Lines that may stand above the first record.
 def _read_tagged(path: Path, name: str) -> Stream:
     """RIS or MEDLINE, by what is in the file: PubMed's exports are often named .ris."""
     lines = Lines(path)
-    return medline.read_medline(lines) if _first_tag(lines, None) == "PMID" else ris.read_ris(lines, name)
+    return medline.read_medline(lines, name) if _first_tag(lines, None) == "PMID" else ris.read_ris(lines, name)
 
 
 def _read_txt(path: Path, name: str) -> Stream:

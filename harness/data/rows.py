@@ -13,6 +13,10 @@ from harness.data.settings import DatasetSettings
 from harness.data.table import Table
 
 _SHOWN = 10  # Mistakes listed for one split.
+_UNFAIR = (
+    "this split was reviewed only in part, so a threshold fitted on it would promise more recall than it gives. "
+    "Give a validation split that was reviewed whole."
+)
 
 
 @dataclass(slots=True)
@@ -36,9 +40,11 @@ class Rows:
         self.ids: list[str] = []
         """Of every row, kept or not."""
         self._kept: list[_Kept] = []
-        review = settings.review if split == "test" else None
+        review = settings.review
         has = (name.casefold() for table in tables for name in table.columns)
         self.review = review if review and review.column.strip().casefold() in has else None
+        given = settings.splits and settings.splits.validation
+        self._tunes = split == "validation" or (split == "train" and not given)
         self.unreviewed: Counter[str] = Counter()
         """Rows without a label, by their value in the column that was sampled within."""
         visible = list(dict.fromkeys([*settings.text, *settings.fields, *inputs]))
@@ -61,7 +67,7 @@ class Rows:
         ]
 
     def _weights(self) -> list[float]:
-        if self.review is None:
+        if self.review is None or self.split != "test":
             return [1] * len(self._kept)
         values = [kept.review or "" for kept in self._kept]
         if self.review.probability:
@@ -86,7 +92,7 @@ class Rows:
             *settings.extract.values(),
             *settings.where,
             *settings.slices,
-            *filter(None, (settings.label, settings.id, settings.group, self.review and self.review.column)),
+            *filter(None, (settings.label, settings.id, settings.group, self.review.column if self.review else None)),
         }
         for name in sorted(wanted):
             try:
@@ -99,9 +105,12 @@ class Rows:
         names = {label: renamed(label, settings.labels) for label in set(labels)}
         for (line, row), label in zip(table, labels, strict=True):
             self.ids.append(row[own[settings.id]] if settings.id else str(len(self.ids) + 1))
-            if all(condition.allows(row[own[name]]) for name, condition in settings.where.items()):
+            # A filter on the label must not hide the rows that the reviewed ones stand for.
+            unreviewed = self.split == "test" and self.review and self.review.sampled_within and not label
+            where = (one for one in settings.where.items() if not (unreviewed and settings.is_label(one[0])))
+            if all(condition.allows(row[own[name]]) for name, condition in where):
                 review = row[own[self.review.column]] if self.review else None
-                if self.review and self.review.sampled_within and not label:
+                if unreviewed:
                     self.unreviewed[label_key(review or "")] += 1
                     continue
                 extract = {name: as_stated(row[own[column]]) for name, column in settings.extract.items()}
@@ -123,7 +132,11 @@ class Rows:
             if self.review and self.review.probability and not 0 < _chance(kept.review or "") <= 1:
                 message = f"'{kept.review}' is not a chance of being reviewed. Write a number above 0 and up to 1."
                 yield Problem(message, kept.file, kept.line)
-            if settings.label and not kept.label:
+            elif self.review and self.review.probability and self._tunes and _chance(kept.review or "") < 1:
+                yield Problem(_UNFAIR, kept.file, kept.line)
+            if settings.label and not kept.label and self.review and self.review.sampled_within and self._tunes:
+                yield Problem(_UNFAIR, kept.file, kept.line)
+            elif settings.label and not kept.label:
                 remedy = f'Fill it in, or leave such rows out with `where: {{{settings.label}: {{not: ""}}}}`.'
                 yield Problem(f"the label is blank. {remedy}", kept.file, kept.line)
             if kept.group == "":

@@ -23,11 +23,11 @@ _POPULATION = 20_000  # The items are copied up to this many, so that a small cl
 def resolvable_margin(data: Dataset, metric: str = "mcc") -> float | None:
     """The smallest margin at which a harmless change passes about 80% of the time, if items are independent.
 
-    None for a metric that needs scores, or is undefined on these items.
+    None for a metric that needs scores, or is undefined on these items; and for weighted items.
     """
     classes, copies, found = data.task.classes, ceil(_POPULATION / len(data.test)), find_metric(metric)
     labels = np.sort([classes.index(example.gold) for example in data.test])
-    if labels[0] == labels[-1]:
+    if labels[0] == labels[-1] or data.heaviest != 1:
         return None
     gold, rng = np.repeat(labels, copies), np.random.default_rng(0)
     wrong, place = np.zeros_like(gold), np.zeros(len(gold))

@@ -24,7 +24,7 @@ def confusion(answers: Answers, classes: Sequence[str]) -> Confusion:
             if row.weights is None:
                 bounds = proportion_interval(times, trials, row.groups)
             else:
-                bounds = weighted_interval(times, trials, row.weights)
+                bounds = weighted_interval(times, trials, row.weights, row.heaviest)
             low[gold, said], high[gold, said] = np.multiply(bounds, size).round(2)
     return Confusion(
         classes=list(classes),

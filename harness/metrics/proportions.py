@@ -25,7 +25,7 @@ class Proportion(LabelMetric):
         counted = np.broadcast_to(self.among(answers.gold, answers.labels), answers.labels.shape)
         right = counted & (answers.labels == answers.gold)
         if answers.weights is not None:
-            parts = right.sum(axis=0), counted.sum(axis=0), answers.weights
+            parts = right.sum(axis=0), counted.sum(axis=0), answers.weights, answers.heaviest
             return weighted_interval(*parts, level) if answers.groups is None else None
         return proportion_interval(right.sum(axis=0), counted.sum(axis=0), answers.groups, level)
 

@@ -33,7 +33,7 @@ def _independent(answers: Answers, items: Ints, positive: Ints) -> int:
     units = int(positive.sum()) if answers.groups is None else len(np.unique(answers.groups[items[positive == 1]]))
     if answers.weights is None:
         return units
-    return min(units, int(answers.weights[items] @ positive / answers.weights.max()))
+    return min(units, int(answers.weights[items] @ positive / max(answers.heaviest, answers.weights.max())))
 
 
 def as_recall(setting: str, example: str) -> Fraction:

@@ -33,5 +33,5 @@ def pair_probabilities(encoder: Encoder, firsts: Sequence[str], second: str) -> 
                 width = inputs["input_ids"].shape[1]
                 padded = [segments[at] + [0] * (width - len(segments[at])) for at in chosen]
                 inputs["token_type_ids"] = torch.tensor(padded, device=encoder.device.name)
-            rows.update(zip(chosen, encoder.model(**inputs).logits.float().softmax(dim=-1).tolist(), strict=True))
+            rows.update(zip(chosen, encoder.forward(inputs).float().softmax(dim=-1).tolist(), strict=True))
     return [rows[at] for at in range(len(firsts))], [len(ids) > room for ids in alone["input_ids"]]

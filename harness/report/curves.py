@@ -81,7 +81,7 @@ def _calibration(answers: Answers) -> list[dict[str, float]]:
 def _interval(hits: Floats, trials: Floats, answers: Answers) -> tuple[float, float]:
     if answers.weights is None:
         return proportion_interval(hits, trials, answers.groups)
-    return weighted_interval(hits, trials, answers.weights)
+    return weighted_interval(hits, trials, answers.weights, answers.heaviest)
 
 
 def _from(stops: Floats, scores: Floats, weights: Floats) -> Floats:

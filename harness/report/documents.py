@@ -78,7 +78,7 @@ class Documents:
 
         self._add(ITEMS, rows(), result.n)
         self._place = {one.id: at for at, one in enumerate(gold)}
-        key = Key(sorted(gold, key=lambda one: one.id), result.classes, bool(result.positive), result.intervals)
+        key = Key.stored(gold, result)
         return Items(gold, slices, key)
 
     def add_outputs(self, name: str) -> tuple[list[Output], dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Gathers a run folder into the report."""
 
 import tempfile
+from collections.abc import Sized
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +91,12 @@ def write_report(folder: Path, out: Path | None = None) -> Path:
             "items": items.columns(),
             "slices": slice_scores(result, items, marked),
         }
-        scripts = {"curves": classifiers, "item": classifiers, "browser": classifiers, "lengths": lines}
+        scripts: dict[str, Sized] = {
+            "curves": classifiers,
+            "item": classifiers,
+            "browser": classifiers,
+            "lengths": lines,
+        }
         scripts |= {"spreads": graded, "explanations": explained, "answers": others}
         return _page([name for name, wanted in scripts.items() if wanted]).write(out, context, data=data)
 

@@ -60,7 +60,8 @@ def run(
         absent = [
             f"Not run here, as they were imported for the main test set: {some(sorted(set(names) - set(chosen)))}."
         ]
-        result.test_sets[name] = _run(card, data, chosen, absent * (chosen != names), folder / f"@{name}", options)
+        unsampled = card.model_copy(update={"sample": None})
+        result.test_sets[name] = _run(unsampled, data, chosen, absent * (chosen != names), folder / f"@{name}", options)
     result.complete &= all(own.complete for own in result.test_sets.values())
     result.spent = options.ledger.spent - before
     return result
@@ -118,15 +119,20 @@ def estimate(
     """What `run` would ask for and cost, beyond what is cached. No model is asked, trained or downloaded."""
     options = replace(options or Options(), **settings)
     card, names, skipped = _chosen(card, systems, model, limit)
+    choosing = select(card, [card.sample.by])[0] if card.sample else []
     with offline(options.offline):
-        whole = card.data(names)
-    # Which items a `sample` takes is not known until a system has run, but how many is.
-    size = min(limit or card.sample.most, card.sample.most) if card.sample else limit
-    parts = {}
-    for name, (data, chosen) in ({"": (whole.limited(size), names)} | _test_sets(card, whole, names, limit)).items():
+        whole = card.data([*names, *choosing])
+
+    def forecast(data: Dataset, chosen: list[str]) -> Forecast:
         with executing(card, data, chosen, Progress(options.quiet), options, downloading=False) as execution:
-            parts[name] = execution.forecast()
-    expected = parts.pop("")
+            return execution.forecast()
+
+    # Which items a `sample` takes is not known until a system has answered them all, but how many is.
+    expected = forecast(
+        whole.limited(min(limit or card.sample.most, card.sample.most) if card.sample else limit), names
+    )
+    expected.systems |= forecast(whole, choosing).systems if choosing else {}
+    parts = {name: forecast(*own) for name, own in _test_sets(card, whole, names, limit).items()}
     for name, part in parts.items():
         expected.systems |= {f"{system} on {name}": need for system, need in part.systems.items()}
         expected.n += part.n

@@ -54,6 +54,7 @@ def assemble(execution: Execution, outputs: Mapping[str, Sequence[Output]], noti
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions=_versions(),
         n=len(data.test),
+        heaviest_weight=data.heaviest,
         limited=data.whole is not None,
         complete=len(marked) == len(systems),
         classes=list(data.task.classes),

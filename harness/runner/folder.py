@@ -70,8 +70,7 @@ class RunFolder:
 
     @cached_property
     def key(self) -> Key:
-        items, result = map(Gold.read, self.rows(ITEMS)), self.result
-        return Key(sorted(items, key=lambda item: item.id), result.classes, bool(result.positive), result.intervals)
+        return Key.stored(map(Gold.read, self.rows(ITEMS)), self.result)
 
     def outputs(self, system: str) -> list[Output]:
         if system not in self.result.systems:

@@ -163,6 +163,11 @@ def plan(card: Card, data: Dataset, systems: Sequence[str]) -> Plan:
         system = card.systems[name]
         return bool(system.trains or system.tunes_threshold or system.sweep or any(map(per_fold, system.upstream)))
 
+    def is_validated(name: str) -> bool:
+        """What is tuned on a system's validation answers holds only for the model that gave them."""
+        readers = [other for other, system in card.systems.items() if name in system.upstream]
+        return any(one.needs_validation for one in candidates(name)) or any(map(is_validated, readers))
+
     def choose(name: str, fold: int | None, sample: int | None) -> Choose:
         measure = choosing_metric(card.systems[name], card.metrics).measure
         beside = measures_for(card, name)[measure].reads if measure else []
@@ -183,7 +188,7 @@ def plan(card: Card, data: Dataset, systems: Sequence[str]) -> Plan:
         if system.sweep:
             jobs[choose(name, fold, system.sweep.items)] = None
         if any(one.trains for one in candidates(name)):
-            spare = split == "test" and not any(one.needs_validation for one in candidates(name))
+            spare = split == "test" and not is_validated(name)
             jobs[fit := Fit(name, fold, data.partitions[0].carved and spare)] = None
         if tuned and system.threshold and system.tunes_threshold:
             jobs[Tune(name, fold, predict(name, fold, "validation", system.threshold.items, tuned=False))] = None

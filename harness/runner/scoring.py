@@ -1,6 +1,6 @@
 """Scores outputs against gold labels. It needs no model, so a stored run can be scored again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from harness.core.items import Output, Shape, by_item
-from harness.core.result import Difference, Estimate, McNemar, Method, Pair
+from harness.core.result import Difference, Estimate, McNemar, Method, Pair, Result
 from harness.data.dataset import Dataset
 from harness.metrics import find_metric
 from harness.metrics.base import Metric
@@ -48,6 +48,8 @@ class Key:
     classes: Sequence[str]
     binary: bool
     method: Method = "default"
+    heaviest: float = 1
+    """The largest weight in the whole test set, of which these items may be a sample."""
 
     @classmethod
     def of(cls, data: Dataset, method: Method = "default") -> "Key":
@@ -55,7 +57,12 @@ class Key:
             Gold(e.item.id, e.gold, e.group, tuple(data.folds.get(e.item.id, ())), e.extract, e.weight)
             for e in data.test
         ]
-        return cls(sorted(items, key=lambda item: item.id), data.task.classes, data.task.binary, method)
+        return cls(sorted(items, key=lambda item: item.id), data.task.classes, data.task.binary, method, data.heaviest)
+
+    @classmethod
+    def stored(cls, items: Iterable[Gold], result: Result) -> "Key":
+        by_id = sorted(items, key=lambda item: item.id)
+        return cls(by_id, result.classes, bool(result.positive), result.intervals, result.heaviest_weight)
 
     @property
     def fields(self) -> list[str]:
@@ -64,7 +71,7 @@ class Key:
     @cached_property
     def weights(self) -> Floats | None:
         weights = np.array([item.weight for item in self.items], dtype=float)
-        return None if (weights == 1).all() else weights
+        return None if self.heaviest == 1 and (weights == 1).all() else weights
 
     @cached_property
     def _arrays(self) -> tuple[Ints, Ints | None, Ints | None]:
@@ -116,7 +123,9 @@ class Key:
 
         run_folds = None if folds is None else np.repeat(folds, repeats, axis=0)
         run_scores = None if scores is None else by_run(scores)
-        answers = Answers(len(number), self.binary, gold, by_run(labels), run_scores, run_folds, groups, self.weights)
+        answers = Answers(
+            len(number), self.binary, gold, by_run(labels), run_scores, run_folds, groups, self.weights, self.heaviest
+        )
         return Marked(self, answers, gives, {} if labelled else by_item(outputs))
 
 
@@ -149,7 +158,7 @@ class Marked:
             return metric.prepare(self.answers, self.key.classes)
         items = self.key.items
         terms = metric.gather([self.outputs[item.id] for item in items], [item.extract for item in items])
-        return terms and replace(self.answers, terms=terms)
+        return replace(self.answers, terms=terms) if terms else None
 
     def estimate(self, metric: str) -> Estimate:
         return find_metric(metric).estimate(self.prepared(metric), self.key.method)

@@ -146,8 +146,8 @@ def _plain(text: object) -> str:
 
 def _model_card(execution: Execution, encoder: Encoder, exported: Exported) -> str:
     source = Path(__file__).with_name("model-card.md.jinja").read_text(encoding="utf-8")
-    template = Template(source, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    base = encoder.model
+    template: Template = Template(source, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    base, settings = encoder.model, execution.settings(exported.system)
     return template.render(
         exported=exported,
         card=execution.card,
@@ -156,7 +156,7 @@ def _model_card(execution: Execution, encoder: Encoder, exported: Exported) -> s
         base=base.folder.name if base.folder else base.written.partition("@")[0],
         on_hub=base.folder is None,
         revision=(execution.chosen(exported.system).provenance or {})["revision"],
-        recipe=encoder.model_dump(mode="json", exclude_none=True)["train"],
+        recipe=settings["train"] | {key: json.dumps(settings[key]) for key in ("train_on", "sweep") if key in settings},
         history=execution.artefact(exported.system).details,
         version=__version__,
         plain=_plain,

@@ -8,7 +8,7 @@ from harness.core.errors import InputError, some, suggest
 from harness.core.items import Item
 from harness.data.readers import open_records
 from harness.data.table import FILE, READ_ERROR, Records, Row
-from harness.screen.duplicates import marks
+from harness.screen.duplicates import marks, pmid_of, title_key
 from harness.screen.reading import Reading, is_blank
 from harness.screen.spool import Record, Spool
 from harness.screen.triage import NO_TEXT, UNREADABLE, Verdict, unjudged
@@ -28,6 +28,8 @@ class _File:
     abstract: int | None
     """Where they hold the abstract, if --column joins it to other columns."""
     folder: bool
+    titles_only: bool
+    """--column has put its titles in the place of a longer text."""
 
     def fields(self, cells: Sequence[str]) -> Row:
         return {name: "\n\n".join(filter(None, map(cells.__getitem__, at))) for name, at in self.places.items()}
@@ -56,7 +58,9 @@ class Intake:
             own, places = records.columns, self._places(records)
             joined = (at for parts in places.values() if len(parts) > 1 for at in parts)
             abstract = next((at for at in joined if own[at].casefold() == "abstract"), None)
-            file = _File(records.name, own, self._kept(records), places, abstract, path.is_dir())
+            bare = self._has_only_titles(own, places)
+            file = _File(records.name, own, self._kept(records), places, abstract, path.is_dir(), bare)
+            self.notices += [f"Only the titles of {file.name} are read, so none of its records is ruled out."] * bare
             self._files.append(file)
             before, longest = self.n, [0] * len(file.own)
             for line, row in records:
@@ -64,7 +68,8 @@ class Intake:
                 cells = [row[column] for column in file.own]
                 longest = list(map(max, longest, map(len, cells)))
                 record = Record(self.n, len(self._files) - 1, line, cells)
-                self._spool.add(record, self._marks(record, row, file.fields(cells)))
+                own_marks = self._marks(record, row, file.fields(cells))
+                self._spool.add(record, own_marks, pmid_of(row.get("pmid", "")), title_key(row.get("title", "")))
             for name, length in zip(file.kept, longest, strict=True):
                 self.longest[name] = max(length, self.longest.get(name, 0))
             self.notices += records.notices + [f"{file.name} has no records."] * (self.n == before)
@@ -82,6 +87,8 @@ class Intake:
     def lacking(self, record: Record, fields: Mapping[str, str]) -> str:
         """The column that should hold most of the record's text and is blank."""
         at = self._files[record.file].abstract
+        if self._files[record.file].titles_only:
+            return "abstract"
         return self.reading.lacking(fields) or "abstract" * (at is not None and is_blank(record.cells[at]))
 
     def cells(self, record: Record) -> Row:
@@ -90,6 +97,10 @@ class Intake:
     def place(self, record: Record) -> str:
         file = self._files[record.file]
         return f"{file.name}{f'/{file.cell(record.cells, FILE)}' * file.folder}:{record.line}"
+
+    def _has_only_titles(self, own: list[str], places: Mapping[str, list[int]]) -> bool:
+        longer = {name for columns in self.reading.inputs.values() for name in columns if name.casefold() != "title"}
+        return {own[at].casefold() for name in longer for at in places[name]} == {"title"}
 
     def _item(self, record: Record) -> Item | Verdict:
         file = self._files[record.file]
@@ -108,7 +119,7 @@ class Intake:
         """`Title` in one file and `title` in the next are one column, unless a file has both."""
         own = {name.casefold() for name in records.columns}
         spelling = {name.casefold(): name for name in reversed(self.longest)}
-        kept = []
+        kept: list[str] = []
         for column in records.columns:
             name = column
             while name.casefold() in (self._ours if name == column else self._ours | own):

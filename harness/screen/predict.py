@@ -153,7 +153,10 @@ class _Job:
 
     def rows(self, sort: bool, by: str) -> Iterator[dict[str, Cell]]:
         names = [*self.layout.judged, *layout.ABOUT]
-        for record, judged, kept in self.spool.settled(sort):
+        reason = names.index("reason")
+        for record, judged, kept, doubtful in self.spool.settled(sort):
+            if doubtful:
+                judged[reason] = f"check that it is a copy: record {kept} has another title. {judged[reason]}".strip()
             ours = zip(names, [*judged, kept, record.number, self.intake.place(record), by], strict=True)
             yield {**self.intake.cells(record), **dict(ours)}
 

@@ -10,9 +10,12 @@ from harness.data.rows import join_text
 
 # What databases and spreadsheets put where there is nothing.
 _PLACEHOLDER = re.compile(
-    r"\W*(no abstract( is)?( available| provided| found)?|(abstract )?(not |un)available|n/?a|nan|none|null)?\W*", re.I
+    r"\W*((no abstract( is| was)?( available| provided| found)?"
+    r"|(an? |the )?(abstract |figure )?(is )?(not |un)available)"
+    r"( for this \w+|\W+see full ?text)?|n/?a|nan|none|null)?\W*",
+    re.I,
 )
-_LONGEST_PLACEHOLDER = 40
+_LONGEST_PLACEHOLDER = 80
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA temp_store = FILE;
 CREATE TABLE records (number INTEGER PRIMARY KEY, file, line, cells);
+CREATE TABLE names (number INTEGER PRIMARY KEY, pmid, title);
 CREATE TABLE marks (mark, number);
 CREATE TABLE verdicts (number INTEGER PRIMARY KEY, tier, score, cells);
 CREATE TABLE copies (number INTEGER PRIMARY KEY, first);
@@ -35,12 +36,15 @@ _LOWEST = """(
     WHERE links.number = copies.number
 )"""
 # People skip what is marked as a duplicate, so the copy left unmarked is the one most likely to be read.
+# The abstracts of one conference can share a DOI: two PMIDs are two articles, and two titles may be.
 _CHOOSE = """
-CREATE TABLE duplicates (number INTEGER PRIMARY KEY, kept);
-INSERT INTO duplicates SELECT number, kept FROM (
+CREATE TABLE duplicates (number INTEGER PRIMARY KEY, kept, doubtful);
+INSERT INTO duplicates
+SELECT own.number, kept, own.title != theirs.title AND (own.pmid = theirs.pmid) IS NOT TRUE FROM (
     SELECT number, first_value(number) OVER (PARTITION BY first ORDER BY tier, number) AS kept
     FROM copies JOIN verdicts USING (number)
-) WHERE number != kept;
+) JOIN names own USING (number) JOIN names theirs ON theirs.number = kept
+WHERE own.number != kept AND (own.pmid != theirs.pmid) IS NOT TRUE;
 """
 
 
@@ -60,7 +64,8 @@ class Spool:
         self._db = db
         db.executescript(_SCHEMA)
 
-    def add(self, record: Record, marks: Iterable[bytes]) -> None:
+    def add(self, record: Record, marks: Iterable[bytes], pmid: str | None = None, title: str | None = None) -> None:
+        self._db.execute("INSERT INTO names VALUES (?, ?, ?)", (record.number, pmid, title))
         self._db.execute("INSERT INTO records VALUES (?, ?, ?, ?)", (*record[:3], json.dumps(record.cells)))
         self._db.executemany("INSERT INTO marks VALUES (?, ?)", [(mark, record.number) for mark in marks])
 
@@ -92,16 +97,16 @@ class Spool:
         self._db.executescript(_CHOOSE)
         return int(self._db.execute("SELECT count(*) FROM duplicates").fetchone()[0])
 
-    def settled(self, sort: bool) -> Iterator[tuple[Record, list[Cell], int | None]]:
-        """Every record, its verdict's cells, and the number of the record that it duplicates."""
+    def settled(self, sort: bool) -> Iterator[tuple[Record, list[Cell], int | None, bool]]:
+        """Every record, its verdict's cells, the number of the record that it duplicates, and any doubt of that."""
         order = "tier, score DESC, number" if sort else "number"
         if sort:  # The index spares SQLite from sorting the texts too.
             self._db.execute(f"CREATE INDEX sorted ON verdicts ({order})")
-        for number, file, line, cells, gained, kept in self._db.execute(
-            "SELECT records.*, verdicts.cells, kept FROM verdicts CROSS JOIN records USING (number) "
+        for number, file, line, cells, gained, kept, doubtful in self._db.execute(
+            "SELECT records.*, verdicts.cells, kept, doubtful FROM verdicts CROSS JOIN records USING (number) "
             f"LEFT JOIN duplicates USING (number) ORDER BY {order.replace('number', 'verdicts.number')}"
         ):
-            yield Record(number, file, line, json.loads(cells)), json.loads(gained), kept
+            yield Record(number, file, line, json.loads(cells)), json.loads(gained), kept, bool(doubtful)
 
 
 @contextmanager

@@ -59,7 +59,10 @@ def answer_of(repeats: Sequence[Output]) -> Answer:
         return Answer(score=score, doubt="the repeats disagree")
     texts = first.fields or ({WRITTEN: first.text} if first.text else {})
     ratings = first.details.get("ratings", {})
-    return Answer(first.label, score, texts, detail="; ".join(f"{k}: {v}" for k, v in ratings.items() if v != MET))
+    remarks = ["only its start was read"] * ("cut" in first.flags) + [
+        f"{k}: {v}" for k, v in ratings.items() if v != MET
+    ]
+    return Answer(first.label, score, texts, detail="; ".join(remarks))
 
 
 def unjudged(cause: str, detail: str = "") -> Verdict:

@@ -43,6 +43,8 @@ class Answers:
     """By item. Items of one group are resampled together."""
     weights: Floats | None = None
     """By item: how many it stands for, in a test set of which only part was reviewed."""
+    heaviest: float = 1
+    """The most that an item could weigh, even if it is not among these."""
     terms: Terms | None = None
 
     @property

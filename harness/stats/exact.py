@@ -35,14 +35,16 @@ def proportion_interval(
     return clopper_pearson(p * effective, effective, level)
 
 
-def weighted_interval(successes: Floats, trials: Floats, weights: Floats, level: float = 0.95) -> tuple[float, float]:
+def weighted_interval(
+    successes: Floats, trials: Floats, weights: Floats, heaviest: float = 1, level: float = 0.95
+) -> tuple[float, float]:
     """Clopper–Pearson for weighted items, to which it reduces when all weights are equal.
 
     Weighted successes and failures are each taken as a gamma variable, and each bound adds one item of the largest
     weight against itself (Fay and Feuer, 1997). An item's repeats count as one trial.
     """
     share = np.divide(successes, trials, out=np.zeros(len(trials)), where=trials > 0)
-    counted, heaviest = trials / trials.max(), weights.max()
+    counted, heaviest = trials / trials.max(), max(heaviest, weights.max())
 
     def gamma(part: Floats, more: float) -> tuple[float, float]:
         mean, variance = (part * counted) @ weights + more, (part * counted) @ weights**2 + more**2

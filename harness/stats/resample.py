@@ -146,5 +146,7 @@ def _append(answers: Answers, gold: Ints, labels: Ints, folds: Ints) -> Answers:
         folds=None if answers.folds is None else in_every_run(answers.folds, folds),
         groups=None,
         # An outcome that was not seen is likeliest among the items that were least often reviewed.
-        weights=None if answers.weights is None else np.append(answers.weights, [answers.weights.max()] * len(gold)),
+        weights=None
+        if answers.weights is None
+        else np.append(answers.weights, [max(answers.heaviest, answers.weights.max())] * len(gold)),
     )

@@ -117,3 +117,40 @@ def test_a_sample_is_chosen_by_a_systems_answers_and_says_so(project, server, ru
     else:
         assert len(chosen) == 5 and all(at >= 50 and at % 2 == 0 for at in chosen)
     assert len(server.requests) == len(chosen) and says in result.warnings[0]
+
+
+def test_a_filter_on_the_label_keeps_the_weights_and_a_file_without_unreviewed_rows_is_an_error(project):
+    cells = {("rct", "rct", "a"): 6, ("other", "rct", "b"): 1, ("other", "other", "b"): 1}
+    dataset = {"splits": {"test": "test.csv"}, "review": {"sampled_within": "part"}, "where": {"design": {"not": ""}}}
+    screened(project, cells | {("other", "", "b"): 6}, "part")
+    assert project.run(SCREENER, dataset, ["sensitivity"]).systems["screener"].metrics["sensitivity"].value == 0.6
+    screened(project, cells, "part")
+    with pytest.raises(harness.InputError, match="every row has a label"):
+        project.run(SCREENER, dataset)
+
+
+def test_a_sample_without_the_heavy_items_still_allows_for_them(project):
+    screened(project, {("rct", "rct", 1): 100, ("rct", "other", 1): 99, ("other", "other", 0.01): 1}, "chance")
+    dataset = {"splits": {"test": "test.csv"}, "review": {"probability": "chance"}}
+    found = project.run(SCREENER, dataset, ["sensitivity"], limit=40).systems["screener"]
+    assert found.confusion.counts[0][0] == 0 and found.metrics["sensitivity"].low < 0.2
+    assert harness.compare(project.out / "screener", project.out / "screener").metrics["sensitivity"].low < -0.2
+
+
+def test_a_validation_split_that_was_reviewed_in_part_is_an_error(project):
+    for split in ("validation", "test"):
+        project.csv(f"{split}.csv", [row | {"chance": 0.5} for row in documents(10, 100 * len(split))])
+    with pytest.raises(harness.InputError, match=r"validation.csv:2.*reviewed only in part"):
+        project.run(TFIDF, {"review": {"probability": "chance"}})
+
+
+def test_a_dry_run_prices_the_system_that_chooses_a_sample_on_every_item(project, server):
+    card = project.card({"llm": LLM} | TFIDF, sample={"by": "llm", "true_positives": 2})
+    assert estimate(card, systems=["tfidf"]).requests == 10
+
+
+def test_a_threshold_is_fitted_on_the_very_models_that_are_tested(project):
+    vote = {"vote": {"kind": "ensemble", "of": ["tfidf", "other"], "threshold": {"sensitivity": 0.9}}}
+    systems = TFIDF | {"other": {"kind": "baseline", "c": 1}} | vote
+    result = project.run(systems, {"splits": {"train": "train.csv", "test": "test.csv"}})
+    assert result.systems["tfidf"].fitted[0].details["training_items"] == 34

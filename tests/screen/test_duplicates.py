@@ -43,7 +43,7 @@ def test_copies_of_copies_are_one_group(records):
         spool.find_copies()
         spool.settle((number, 0, None, []) for number in range(1, len(records) + 1))
         spool.mark_duplicates()
-        found = {record.number: kept or record.number for record, _, kept in spool.settled(sort=False)}
+        found = {record.number: kept or record.number for record, _, kept, _ in spool.settled(sort=False)}
     assert found == {number: min(group) for group in groups for number in group}
 
 
@@ -59,3 +59,16 @@ def test_grouping_ten_times_the_copies_takes_about_ten_times_the_steps():
         return len(taken)
 
     assert steps(2000) < 12 * steps(200)
+
+
+def test_articles_that_share_a_doi_are_not_passed_off_as_copies(library):
+    records = [("Gout in men", "1"), ("Stroke in women", "2"), ("Asthma in children", ""), ("GOUT in men.", "")]
+    _, rows = library.screen(
+        [{"title": t, "abstract": f"{TRIAL} {t}", "DOI": "10.1000/s1", "PMID": p} for t, p in records]
+    )
+    assert [(row["duplicate_of"], "check" in row["reason"]) for row in rows] == [
+        ("", False),
+        ("", False),
+        ("1", True),
+        ("1", False),
+    ]

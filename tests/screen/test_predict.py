@@ -256,3 +256,19 @@ def test_a_sweeps_winner_is_applied_with_its_own_columns(library):
     )
     assert column(rows, "decision") == ["include", "exclude"]
     assert result.systems["tfidf"].recall.at_least == pytest.approx(0.025 ** (1 / 30))
+
+
+def test_titles_in_the_place_of_a_cards_text_rule_nothing_out(project, cli):
+    new = project.csv("new.csv", [{"title": COHORT, "year": year} for year in (2020, 2021)])
+    done = cli(
+        "predict", project.card({"tfidf": {"kind": "baseline"}}), new, "--out", "out.csv", "--column", "text=title"
+    )
+    assert [(row["decision"], row["duplicate_of"]) for row in read_table(Path("out.csv")).rows] == [("review", "")] * 2
+    assert "Only the titles" in done.out
+
+
+@pytest.mark.parametrize(
+    "text", ["No abstract is available for this article.", "[Figure not available: see fulltext.]"]
+)
+def test_a_publishers_placeholder_is_no_abstract(library, text):
+    assert library.screen([{"title": COHORT, "abstract": text}])[1][0]["decision"] == "review"

@@ -4,7 +4,9 @@ import pytest
 
 from harness.systems import KINDS
 from tests.support import LLM
+from tests.support.explaining import occluder
 from tests.support.project import documents
+from tests.support.server import oracle
 
 OTHERS = {"tfidf": {"kind": "baseline"}, "majority": {"kind": "baseline", "method": "majority"}}
 EXAMPLES = {
@@ -14,7 +16,21 @@ EXAMPLES = {
     "imported": {"source": "test.csv", "join": "id", "label": "design"},
     "ensemble": {"of": list(OTHERS)},
     "entailment": {"model": "nli", "statements": ["Patients were randomly assigned."], "trees": 5},
+    "similarity": {"evaluator": "rouge1", "candidate": "text", "reference": "source"},
+    "extractor": LLM | {"examples": 2, "repeats": 2},
+    "trivial-extractor": {},
+    "imported-fields": {"source": "test.csv", "join": "id"},
+    "writer": LLM | {"explains": "tfidf"},
+    "shap": {"explains": "bert", "calls": 30},
+    "integrated-gradients": {"explains": "bert", "steps": 2},
+    "occlusion": {"explains": "bert"},
+    "lime": {"explains": "bert", "calls": 30},
+    "reranking": {"explains": "bert", "calls": 30},
+    "random-attribution": {"explains": "bert"},
+    "llm-explainer": LLM | {"explains": "bert", "rounds": 1},
 }
+METRICS = {"label": "mcc", "fields": "rouge1", "text": "clarity", "attributions": "model-calls"}
+ANSWERS = {"extractor": lambda body: '{"finding": "a cohort"}', "llm-explainer": occluder}
 
 
 @pytest.mark.parametrize("folds", [False, True], ids=["splits", "folds"])
@@ -22,19 +38,30 @@ EXAMPLES = {
 def test_a_kind_answers_every_item_and_a_second_run_does_no_work(project, server, tiny_bert, monkeypatch, kind, folds):
     tiny_bert(project.folder / "base")
     tiny_bert(project.folder / "nli", ["contradiction", "neutral", "entailment"])
-    project.csv("test.csv", [*documents(39), {"id": "blank", "text": "", "design": "other"}])
-    systems = OTHERS | {"it": EXAMPLES[kind] | {"kind": kind}}
-    dataset = {"splits": {"test": "test.csv"}, "folds": {"k": 2, "repeats": 2}} if folds else None
-    first = project.run(systems, dataset).systems["it"]
+    tiny_bert(project.folder / "bert", ["other", "rct"])
+    rows = {"train": documents(40, 1000), "validation": documents(20, 2000), "test": documents(23)}
+    rows["test"].append({"id": "blank", "text": "", "design": "other"})
+    for split, own in rows.items():
+        project.csv(f"{split}.csv", [row | {"finding": row["text"][:30], "source": "assigned"} for row in own])
+    gives, server.answer = KINDS.load(kind).GIVES, ANSWERS.get(kind, oracle)
+    others = {"bert": {"kind": "encoder", "model": "bert"}} if gives == "attributions" else OTHERS
+    systems = others | {"it": EXAMPLES[kind] | {"kind": kind}}
+    dataset = {"extract": {"finding": "finding"}}
+    dataset |= {"splits": {"test": "test.csv"}, "folds": {"k": 2, "repeats": 2}} if folds else {}
+    first = project.run(systems, dataset, [METRICS[gives]]).systems["it"]
     outputs = project.outputs("it")
-    assert (first.n, set(first.status)) == (40, {"ok"})
+    assert first.n == 24 and all(o["status"] == "ok" for o in outputs if o["item"] != "blank")
+    assert first.status["ok"] == len(outputs) or gives == "attributions"  # An empty text has nothing to explain.
     assert len({(o["item"], o.get("fold"), o["repeat"]) for o in outputs}) == len(outputs)
     assert all("empty" in o["flags"] for o in outputs if o["item"] == "blank")
 
     server.take()
     monkeypatch.setattr(KINDS.load(kind), "fit", None)
-    monkeypatch.setattr("harness.models.encoder.Encoder", None)
-    second = project.run(systems, dataset).systems["it"]
+    monkeypatch.setattr("harness.models.encoder.Encoder.logits", None)
+    monkeypatch.setattr("harness.models.encoder.Encoder.embeddings", None)
+    if kind != "llm-explainer":  # It reads its tokens again, to replay the conversation.
+        monkeypatch.setattr("harness.models.encoder.Encoder", None)
+    second = project.run(systems, dataset, [METRICS[gives]]).systems["it"]
     assert (second.hash, second.metrics, project.outputs("it"), server.requests) == (
         first.hash,
         first.metrics,

@@ -61,7 +61,7 @@ def _fields_by_row(cells: Cells) -> Numbered:
     start = 0
     record: Row = {}
     for line, (field, *values) in cells:
-        if field == "TITLE":
+        if field == "TITLE" or (field in ("AUTHOR NAMES", "SOURCE") and field in record):  # One may have no title.
             if start:
                 yield start, record
             start, record = line, {}

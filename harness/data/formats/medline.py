@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from harness.core.errors import InputError
+from harness.data.formats import ris
 from harness.data.formats.citation import SEPARATOR, STANDARD, doi_in
 from harness.data.formats.lines import Lines
 from harness.data.table import Numbered, Row, Stream
@@ -28,20 +30,22 @@ _TAGS = {
 }
 
 
-def read_medline(lines: Lines) -> Stream:
+def read_medline(lines: Lines, name: str) -> Stream:
     from Bio import Medline
 
     def rows() -> Numbered:
-        return ((line, _row(Medline.read(fields))) for line, fields in _records(lines))
+        return ((line, _row(Medline.read(fields))) for line, fields in _records(lines, name))
 
     return Stream(rows)
 
 
-def _records(lines: Lines) -> Iterator[tuple[int, list[str]]]:
+def _records(lines: Lines, name: str) -> Iterator[tuple[int, list[str]]]:
     """Each field on one line, because Biopython splits a wrapped author and takes a bare `METHODS:` for a tag."""
     start = 0
     fields: list[str] = []
     for at, line in enumerate(lines, 1):
+        if ris.START.match(line):
+            raise InputError.at(name, at, ris.MIXED)
         if not _TAG.match(line := line.lstrip("\ufeff").rstrip()):
             if fields and line:
                 fields[-1] += " " + line.lstrip()

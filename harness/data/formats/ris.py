@@ -30,6 +30,7 @@ LISTS = {"authors", "keywords"}
 NOTE, BLANKS = "harness ", "harness leaves blank: "
 """The starts of the notes in which we write further columns."""
 START = re.compile(r"\ufeff?TY {1,2}-(?: |$)")
+MIXED = "RIS and MEDLINE records meet here. Keep each format in a file of its own, and name both files."
 
 _NOTE = re.compile(NOTE + r'("(?:[^"\\]|\\.)*"|[\w.-]+): (.*)', re.S)
 # A web page or word processor changes the spaces and the dash. One space makes a tag only where TY has one too.
@@ -44,7 +45,7 @@ _YEAR = re.compile(r"\d{4}")
 def read_ris(lines: Lines, name: str) -> Stream:
     def rows() -> Numbered:
         line, unended = 0, False
-        for line, tags, ended in _records(lines):
+        for line, tags, ended in _records(lines, name):
             if not ended and not unended:
                 unended = True
                 stream.notices[f"{name}:{line}: this record has no ER line. Was the file cut short?"] = None
@@ -56,7 +57,7 @@ def read_ris(lines: Lines, name: str) -> Stream:
     return stream
 
 
-def _records(lines: Lines) -> Iterator[tuple[int, Tags, bool]]:
+def _records(lines: Lines, name: str) -> Iterator[tuple[int, Tags, bool]]:
     """rispy tells tags from text. Its own records would lose repeated tags, and a last record that has no ER."""
     from rispy import RisParser
 
@@ -65,6 +66,8 @@ def _records(lines: Lines) -> Iterator[tuple[int, Tags, bool]]:
     start, last, loose = 0, "", _PASTED
     for at, line in enumerate(lines, 1):
         line = line.lstrip("\ufeff").rstrip("\n")  # Files that were joined end to end repeat the byte order mark.
+        if line.startswith("PMID- ") and not tags:
+            raise InputError.at(name, at, MIXED)
         if line.startswith("TY"):
             loose = _ONE_SPACE if line.startswith("TY -") else _PASTED
         if (tag := parse(line)[0]) is None:
