@@ -7,7 +7,7 @@ their frequency, and a term's score is its rank times its length.
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, filterfalse, pairwise
 from typing import Any
 
 from harness.data.phrases import Pieces, pieces_of
@@ -42,7 +42,7 @@ def keyphrases(text: str, top: int, ranking: Ranking | None = None) -> list[str]
     keys = list(map(str.lower, terms))
     ranks = _pagerank(keys, ranking.alpha)
     written = dict(zip(reversed(keys), reversed(terms), strict=True))
-    wanted = set(map(str.lower, pieces.words | pieces.whole | pairs))
+    wanted = set(map(str.lower, chain(pieces.words, pieces.whole, pairs)))
     vital, longest = set(map(str.lower, pieces.vital)), len(text) if ranking.paper else LONGEST
     scores = {
         key: rank * (longest if key in vital or len(key) > longest else len(key))
@@ -76,7 +76,7 @@ def _paired(pieces: Pieces, ranking: Ranking) -> tuple[list[str], set[str]]:
         else:
             waiting = term
         terms.append(term)
-    return [term for term in terms if term not in used and term not in _MARKS], pairs
+    return list(filterfalse((used | _MARKS).__contains__, terms)), pairs
 
 
 def _too_often_apart(terms: list[str], threshold: float) -> set[tuple[str, str]]:

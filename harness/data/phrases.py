@@ -6,22 +6,40 @@ punctuation, so taking too much costs only room, whereas taking too little could
 
 import re
 from dataclasses import dataclass, field
+from itertools import compress
 
 from harness.data.word_classes import FORWARD, NEGATION, TOKEN, WORD, class_of
 
 REACH = 60
-"""The most words and marks that a negation covers on each side."""
+"""The most words and marks that a negation covers on each side. Over a list that it heads, three times as many."""
 
 # These run over word classes: see word_classes.py.
-_CUE = re.compile(r"[FN]|(?<=\()o(?=\))|(?<=:)o(?=[.l;,]|$)")  # Also a minus sign as an answer.
+_CUE = re.compile(r"F|N|o(?:(?<=\(o)(?=\))|(?<=:o)(?=[.l;,]|$))")  # Also a minus sign as an answer.
 _STOP = re.compile(r"[.;l]+")
-_HEADING = re.compile(r"w?[oj]?[jf]?w?:")  # After a negation: "for the following:".
+# After a negation: "for the following:", or "for" at the end of a line that a list follows.
+_HEADING = re.compile(r"w?[oj]?[jf]?w?:|[wojfv]{1,8}(?::[.l]|:(?=n[.)])|(?<=[oj])l(?=[no*(]))")
+_NEW_ENTRY = re.compile(r"[^.;l:]{1,8}:")
+_LAST_WORD = re.compile(r"w(?:$|[.;l]+(?![.;lr]|N(?![jo])|F(?![wj])))")  # Alone, and with no answer after it.
+_RATE = re.compile(r"u(?<=[ojfc*]u)|w(?<=[du]ow)")
+_IS_WORD = bytes(chr(code) == WORD for code in range(256))
 _WRAP = re.compile(r"(?<=[ovjF,:])(?<![:l]F)l|l(?=[ud])")
-_AMOUNT = r"(?:c[jo]?){0,3}[ntd](?:o{0,2}[nt]|[.l]?[ud]|cn)*"
-_MEASURED = rf"(?:w[vo]{{0,2}})?w(?:(?::l|[:ov]{{0,2}})(?:{_AMOUNT}|r)|\((?:{_AMOUNT}|o?r)\))"
-_VALUE = re.compile(rf"(?:{_MEASURED}|{_AMOUNT})(?:(?<!r)o?w{{1,2}}(?![ntd:]))?(?:[v:]?r)?")
-_OPEN_END = re.compile(r"(?:ic|lar|al|ous|ant|sive|ite|evidence)$", re.I)
+_AMOUNT = r"(?:c[jo]?){0,3}[ntd](?:o{0,2}[nt]|[.l]?[ud]|cn|(?<=[du]),u)*"
+_OWN_LINE = rf"(?:[.l]{{1,2}}r(?=[.l;]|$)|l{_AMOUNT}(?=l|$))"
+_MEASURED = rf"(?:w[vo]{{0,2}})?w(?:(?::l|[:ov]{{0,2}})(?:{_AMOUNT}|r)|\((?:{_AMOUNT}|o?r)\)|{_OWN_LINE})"
+_HOW_OFTEN = r"(?<=[du])o?w{1,3}(?:cn|nu)?u+"  # After a dose: "by mouth three times a day".
+_NEAR = r"(?=[wvo:(.l]{0,7}+[cntdr])"  # Only for speed: most words have no value near them.
+_VALUE = re.compile(rf"{_NEAR}(?:{_MEASURED}|{_AMOUNT})(?:{_HOW_OFTEN}|(?<!r)o?w{{1,2}}(?![ntd:]))?(?:[v:]?r)?")
+
+# These run over text.
+_LABEL = re.compile(r"\d\d?|[A-Za-z]|[ivx]+|[IVX]+")
+_LIST_MARK = re.compile(rf" ?(?:[-–•·*]|\(?(?:{_LABEL.pattern})[.)](?!\d))")
+_FINDINGS = "oma omas sis tis ses ancy sia pia plasm tumor tumour disease ion ment ity ities change changes"
+_CLOSED_END = (*_FINDINGS.split(), "ed", "seen", "found", "esent", "bsent", "tive")
+"""A finding or a result, mostly, after which a sentence is likely to be over."""
+_OPEN_END = ("ic", "lar", "al", "ous", "ant", "sive", "ite", "evidence")
 """An adjective, mostly, after which a sentence is unlikely to be over."""
+_NEVER_LAST = {"not", "neg", "vs", "susp", "poss", "prob", "evid", "approx", "incl", "st", "dr"}
+_RATE_WORDS = {"per", "/", "a", "an", "each", "every", "other", "once"}
 _FINDS = {"show", "shows", "showed", "showing", "reveals", "revealed", "demonstrates", "demonstrated", "patient"}
 
 
@@ -40,31 +58,41 @@ class Pieces:
 def pieces_of(text: str) -> Pieces:
     tokens: list[str] = TOKEN.findall("\n".join(" ".join(line.split()) for line in text.splitlines()))
     classes = "".join(map(class_of, tokens))
-    spans, rest = _negations(tokens, classes), list(classes)
+    spans, rest = _negations(tokens, classes), classes
     for start, end in spans:
-        rest[start:end] = "*" * (end - start)
-    spans += [value.span() for value in _VALUE.finditer("".join(rest))]
+        rest = rest[:start] + "*" * (end - start) + rest[end:]
+    spans += map(re.Match.span, _VALUE.finditer(_with_rates(tokens, rest)))
 
-    bare = list(map(str.lstrip, tokens))
-    pieces, done = Pieces(words={word for word, kind in zip(bare, rest, strict=True) if kind == WORD}), 0
+    bare, done = list(map(str.lstrip, tokens)), 0
+    terms, whole, vital = [], set(), set()
     for start, end in sorted(spans):
-        phrase = _quoted(tokens, classes, start, end)
-        pieces.terms += bare[done:start]
-        pieces.terms.append(phrase)
-        pieces.whole.add(phrase)
-        if rest[start] == "*" or "d" in classes[start:end] or "t" in classes[start:end]:
-            pieces.vital.add(phrase)
-        done = max(done, end)
-    pieces.terms += bare[done:]
-    return pieces
+        own = classes[start:end]
+        phrase = (_unwrapped(tokens, classes, start, end) if "l" in own else "".join(tokens[start:end])).strip()
+        terms += bare[done:start]
+        terms.append(phrase)
+        whole.add(phrase)
+        if rest[start] == "*" or "d" in own or "t" in own:
+            vital.add(phrase)
+        if end > done:
+            done = end
+    return Pieces(terms + bare[done:], set(compress(bare, rest.encode().translate(_IS_WORD))), whole, vital)
 
 
-def _quoted(tokens: list[str], classes: str, start: int, end: int) -> str:
-    phrase = "".join(tokens[start:end])
-    if "l" in classes[start:end]:  # A line break stays only where it may part two statements.
-        wraps = {found.start() for found in _WRAP.finditer(classes, start, end)}
-        phrase = "".join(" " if at in wraps else tokens[at] for at in range(start, end))
-    return phrase.strip()
+def _with_rates(tokens: list[str], classes: str) -> str:
+    """The classes, with all the words of "per kilogram" or "once a week" as units."""
+    for found in _RATE.finditer(classes):
+        start, end = found.span()
+        while start and tokens[start - 1].strip().lower() in _RATE_WORDS:
+            start -= 1
+        if end - start > 1:
+            classes = classes[:start] + "u" * (end - start) + classes[end:]
+    return classes
+
+
+def _unwrapped(tokens: list[str], classes: str, start: int, end: int) -> str:
+    """A line break stays only where it may part two statements."""
+    wraps = {found.start() for found in _WRAP.finditer(classes, start, end)}
+    return "".join(" " if at in wraps else tokens[at] for at in range(start, end))
 
 
 def _negations(tokens: list[str], classes: str) -> list[tuple[int, int]]:
@@ -74,7 +102,7 @@ def _negations(tokens: list[str], classes: str) -> list[tuple[int, int]]:
         forward = _looks_forward(tokens, classes, cue)
         start, end = cue if forward else _start(tokens, classes, cue), _end(tokens, classes, cue)
         if forward and spans and spans[-1][1] > cue:
-            spans[-1] = (spans[-1][0], cue)
+            end, spans[-1] = max(end, spans[-1][1]), (spans[-1][0], cue)
         # Without a limit, a text with no punctuation would become one phrase. Beyond it, the phrases overlap.
         while spans and spans[-1][1] > start and end - spans[-1][0] <= 3 * REACH:
             start = min(start, spans.pop()[0])
@@ -98,20 +126,39 @@ def _looks_forward(tokens: list[str], classes: str, cue: int) -> bool:
 
 def _start(tokens: list[str], classes: str, cue: int) -> int:
     earliest = max(0, cue - REACH)
-    stops = reversed(list(_STOP.finditer(classes, earliest, cue)))
-    return next((stop.end() for stop in stops if _parts(tokens, classes, *stop.span())), earliest)
+    for stop in reversed(list(_STOP.finditer(classes, earliest, cue))):
+        if _parts(tokens, classes, *stop.span()):
+            return stop.end()
+    return earliest
 
 
 def _end(tokens: list[str], classes: str, cue: int) -> int:
-    latest = min(len(classes), cue + 1 + REACH)
-    answers = classes[cue - 1 : cue] == ":"
     heads_list = _HEADING.match(classes, cue + 1)
+    answers = classes[cue - 1 : cue] == ":" and not heads_list
+    latest = min(len(classes), cue + 1 + (3 * REACH if heads_list else REACH))
     for stop in _STOP.finditer(classes, cue, latest):
-        separates = stop[0] in (";", ";l") or (heads_list and stop[0] == "l")
-        in_list = separates and not answers and classes[stop.end() : stop.end() + 1] != FORWARD
-        if not in_list and _parts(tokens, classes, *stop.span()):
-            return stop.start()
+        start, end = stop.span()
+        separates = stop[0] in (";", ";l") or (heads_list and (stop[0] in ("l", ".l") or _is_listed(tokens, end)))
+        in_list = separates and not answers and classes[end : end + 1] != FORWARD
+        if not in_list and not _is_label(tokens, classes, start) and _parts(tokens, classes, start, end):
+            return start
     return latest
+
+
+def _is_listed(tokens: list[str], at: int) -> bool:
+    """Whether a bullet, or a list's number or letter, stands here."""
+    return bool(_LIST_MARK.match("".join(tokens[at : at + 3])))
+
+
+def _is_label(tokens: list[str], classes: str, stop: int) -> bool:
+    """Whether this is the full stop of a list's "2." or of "E. Coli", rather than of "grade 2." or "group B. The"."""
+    if classes[stop] != "." or not _LABEL.fullmatch(last := tokens[stop - 1].strip()):
+        return False
+    if classes[stop - 2 : stop - 1] in (".", "l", ";"):
+        return True
+    if last.isdigit():  # Within a line, only a list's first number has no stop before it.
+        return last == "1" and classes[stop - 2 : stop + 2] in (":n.w", "on.w", "jn.w")
+    return classes[stop + 1 : stop + 2] == WORD and not _NEW_ENTRY.match(classes, stop + 1)
 
 
 def _parts(tokens: list[str], classes: str, start: int, end: int) -> bool:
@@ -121,11 +168,15 @@ def _parts(tokens: list[str], classes: str, start: int, end: int) -> bool:
     before, after, marks = classes[start - 1], classes[end], classes[start:end]
     answered = before == FORWARD and start > 1 and (classes[start - 2] in ":l" or tokens[start - 2] == "?")
     last = tokens[start - 1].strip().lower()
-    if (before in "ovj,:" and last != "out") or (before == FORWARD and not answered) or last == "not":
+    if (before in "ovj,:" and last != "out") or (before == FORWARD and not answered) or last in _NEVER_LAST:
+        return False
+    if before == NEGATION and tokens[end].strip().lower() in ("for", "of"):
         return False
     if after == NEGATION and classes[end + 1 : end + 2] not in ("j", "o"):  # "Invasion. Not identified."
         return False
     if classes[end : end + 2] in ("F", "F.", "Fl", "F;", "(N"):  # "Invasion? No." and "Metastasis. (0/3)"
+        return False
+    if before == WORD and classes[end : end + 2] in ("r", "r.", "rl", "r;"):  # A result on a line of its own.
         return False
     if answered or ";" in marks or "ll" in marks or after == FORWARD:
         return True
@@ -133,4 +184,19 @@ def _parts(tokens: list[str], classes: str, start: int, end: int) -> bool:
         return False
     # A small letter goes on with the sentence, unless the writer uses no capitals at all.
     goes_on = tokens[end].islower() and (marks == "l" or not "".join(tokens[max(0, start - REACH) : start]).islower())
-    return not (goes_on or _OPEN_END.search(tokens[start - 1]))
+    return not (goes_on or last.endswith(_OPEN_END) or _is_unfinished(tokens, classes, start, end))
+
+
+def _is_unfinished(tokens: list[str], classes: str, start: int, end: int) -> bool:
+    """Whether a sentence may go on past these marks although a capital follows, which among capitals says nothing."""
+    marks = classes[start:end]
+    if marks not in (".", "l") or classes[start - 1] != WORD or _is_listed(tokens, end):
+        return False
+    closed = tokens[start - 1].lower().endswith(_CLOSED_END)
+    capitals = "".join(tokens[max(0, start - 3) : end + 1]).isupper()
+    if _NEW_ENTRY.match(classes, end):  # "MARGINS: INVOLVED"
+        return marks == "l" and capitals and not closed
+    if marks == "l":
+        return tokens[start - 1].isupper() or tokens[end].isupper() or not closed
+    stray = bool(_LAST_WORD.match(classes, end))
+    return (stray or not closed) if capitals else (stray and not closed)

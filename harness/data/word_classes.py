@@ -32,12 +32,12 @@ _LISTED = {
         free lack lacks lacking lacked fails failed uninvolved unremarkable undetected undetectable unidentified clear
         spared spares sparing zero resolved stopped discontinued refused declined exclude excluded excludes rule ruled
         rules r/o unlikely doubtful suspected suspicious suspicion possible possibly probable questionable equivocal
-        indeterminate versus vs
+        indeterminate versus vs susp poss prob
         kein keine keinen keiner nicht ohne negativ pas sans aucun aucune négatif sin negativo negativa não sem senza
         geen niet zonder не нет без
     """,
     # Results, comparisons, numbers and units.
-    "r": "positive present involved pos +ve +",
+    "r": "positive present involved yes pos +ve +",
     "c": "< > ≤ ≥ = ~ less more greater fewer least most within approximately every",
     "n": """
         one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
@@ -66,9 +66,10 @@ _SHAPES = {
     WORD: r".*\w.*\w.*",
 }
 _SHAPE = re.compile("|".join(f"({shape})" for shape in _SHAPES.values()))
-_BREAKS = r"""\s.,;:!?()\[\]"“”。，；：！？、"""
-TOKEN = re.compile(rf" ?(?:[^{_BREAKS}]+(?:(?<=\d)[.,:]\d[^{_BREAKS}]*)*|(?<![\w.])\.\d[^{_BREAKS}]*|[^ ])")
-"""A word, with any sign, slash or decimal point in it, or one mark. Each keeps the space before it."""
+_BREAKS = r""" \n.,;:!?()\[\]"“”。，；：！？、"""
+TOKEN = re.compile(rf" ?+(?:[^{_BREAKS}]++(?:(?<=\d)[.,:]\d[^{_BREAKS}]*+)*+|(?<![\w.])\.\d[^{_BREAKS}]*|[^ ])")
+"""A word, with any sign, slash or decimal point in it, or one mark. Each keeps the space before it.
+The text's white space must already be single spaces and line feeds."""
 
 
 @lru_cache(maxsize=2**16)

@@ -1,5 +1,6 @@
 """A system's `distil` setting: it reads a text's keywords, or a control of the same size, in place of the text."""
 
+import math
 import random
 import re
 from collections.abc import Callable, Sequence
@@ -88,6 +89,8 @@ class Distil(Settings):
 
 def _packed(phrases: Sequence[str], separator: str, room: float, counter: Words) -> str:
     """A phrase that does not fit is passed over. Cutting it could cut off its "not"."""
+    if room == math.inf:
+        return separator.join(phrases)
     kept: list[str] = []
     left = room
     for phrase in phrases:

@@ -72,6 +72,82 @@ def test_a_denied_finding_appears_only_with_its_denial(text, kept):
     assert holding("metastasis", text) == [kept]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        # Where a capital does not show that a sentence starts.
+        "NO EVIDENCE OF LYMPH NODE\nMETASTASIS",
+        "NO EVIDENCE OF TUMOR\nINFILTRATING THE CAPSULE",
+        "NO EVIDENCE OF LYMPH NODE\nMETASTASIS: SEE COMMENT",
+        "METASTASIS TO THE LYMPH\nNODES WAS NOT SEEN",
+        "NEGATIVE FOR LYMPHOVASCULAR SPACE. INVASION",
+        "NO LYMPH. NODE METASTASIS",
+        "NO TUMOR. NECROSIS",
+        "Negative for lymphovascular space. Invasion",
+        "No sign of acute\nHodgkin lymphoma",
+        "No sign of disseminated\nHIV infection",
+        # Lists.
+        "Negative for:\n1. Metastatic carcinoma.\n2. Lymphoma",
+        "No evidence of:\n1. Metastasis\n2. Vascular invasion",
+        "No evidence of: 1. Metastasis. 2. Vascular invasion",
+        "Impression: no evidence of:\n1. Metastasis.\n2. Lymphoma",
+        "Negative for\n(a) Carcinoma.\n(b) Lymphoma",
+        "Negative for:\n\nI. Carcinoma.\n\nII. Lymphoma",
+        "Negative for:\n• Carcinoma.\n• Lymphoma",
+        "Negative for:\nCarcinoma.\nLymphoma",
+        "No evidence of any of the following findings:\n1) Metastasis.\n2) Lymphoma",
+        "Negative for:" + "".join(f"\n{at}. Metastatic carcinoma." for at in range(1, 20)) + "\n20. Lymphoma",
+        # Abbreviations and initials.
+        "neg. for metastasis",
+        "NEGATIVE. FOR METASTASIS",
+        "Susp. Metastasis, liver",
+        "No evidence of S. aureus or E. Coli infection",
+        "No thrombus on the St. Jude valve",
+        # A result under a heading that follows a negation.
+        "No fever\nLymphovascular invasion\nPresent",
+    ],
+)
+def test_a_mark_that_ends_no_sentence_does_not_free_a_finding_from_its_denial(text):
+    assert [phrase.split() for phrase in keyphrases(f"{text}.", ALL)] == [text.split()]
+
+
+@pytest.mark.parametrize(
+    ("denial", "rest"),
+    [
+        ("NO METASTASIS", ". INVASIVE CARCINOMA OF THE LUNG."),
+        ("NO TUMOR IN THE LIVER", ". MARGINS: INVOLVED."),
+        ("NO TUMOR IN THE LIVER", ". B. LUNG, CARCINOMA."),
+        ("INVASION: NOT IDENTIFIED", "\nMARGINS: INVOLVED"),
+        ("No metastasis", "\nInvasive carcinoma of the lung."),
+        ("No metastasis", ".\n2. Invasive carcinoma."),
+        ("No care for UI", ". SD was persistent."),
+        ("No tumor in part B", ". The lung has carcinoma."),
+        ("Negative for: 1. Lymphoma", ".\n\nInvasive carcinoma of the lung."),
+    ],
+)
+def test_a_denial_leaves_the_next_statement_alone(denial, rest):
+    assert denial in keyphrases(denial + rest, ALL)
+
+
+def test_a_denial_inside_a_list_does_not_free_the_items_after_it():
+    phrases = keyphrases("Negative for:\n1. Mass with no capsule.\n2. Lymphoma.", ALL)
+    assert set(phrases) == {"Negative for: 1. Mass", "no capsule.\n2. Lymphoma"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Margins\nPositive", "Nodes\nNegative"),
+        ("Nodes\nNegative", "Deep margin\nInvolved"),
+        ("Invasion?\nYes", "Necrosis?\nNo"),
+        ("Margins. Positive", "Necrosis: yes"),
+        ("Warfarin\n5 mg", "Aspirin\n81 mg"),
+    ],
+)
+def test_a_result_on_its_own_line_stays_with_its_heading(first, second):
+    assert set(keyphrases(f"{first}\n{second}", ALL)) == {first, second}
+
+
 def test_a_negation_stops_at_its_sentence_and_hides_no_other_mention():
     assert holding("metastasis", "No metastasis in the lung. Metastasis, liver.") == [
         "No metastasis in the lung",
@@ -85,6 +161,16 @@ def test_a_negation_stops_at_its_sentence_and_hides_no_other_mention():
     [
         "metformin 500 mg twice daily",
         "warfarin was increased to 2.5 mg",
+        "morphine 2 mg per kg",
+        "morphine 2 mg / kg per hour",
+        "dopamine 5 mcg per kilogram per minute",
+        "methotrexate 10 mg per week",
+        "methotrexate 10 mg once a week",
+        "methotrexate 10 mg, once weekly",
+        "adalimumab 40 mg every other week",
+        "adalimumab 40 mg subcutaneously every 2 weeks",
+        "amoxicillin 1 g by mouth three times a day",
+        "40 mg of furosemide per day",
         "digoxin .125 mg",
         "heparin 5,000 units",
         "cisplatin 75mg/m2",
