@@ -1,12 +1,15 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from pytest import approx
 
 import harness
 from harness.core.errors import InputError
-from harness.core.items import Output
+from harness.core.items import Item, Output
+from harness.core.labels import Task
 from harness.stats.exact import holm
+from harness.systems.extraction.extractor import Extractor
 from harness.systems.extraction.reading import read_fields
 from harness.systems.replies import UnreadableError
 from tests.support.extraction import DATASET, EXTRACTOR, REFERENCE, right_answer, trials
@@ -247,3 +250,10 @@ def test_an_import_that_cannot_be_right_is_refused(run, project, settings, messa
     project.csv("theirs.csv", trials(6)[::-1])
     with pytest.raises(InputError, match=message):
         run({"theirs": IMPORTED | settings})
+
+
+@pytest.mark.parametrize(("model", "types"), [("hf/owner/name", ["string", "number"]), ("mock/small", "string")])
+def test_only_a_local_model_may_write_a_bare_number(model, types):
+    context = SimpleNamespace(task=Task((), fields=("n",)), question=None, definitions={})
+    request = Extractor(model=model)._request(Item("1", "Text.", {}), [], 0, context)
+    assert request.schema["properties"]["n"]["type"] == types

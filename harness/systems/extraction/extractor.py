@@ -15,6 +15,7 @@ from harness.core.stated import as_stated
 from harness.core.yaml import read_yaml
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
+from harness.models.chat import LOCAL
 from harness.models.messages import Json, Message, Reply, Request
 from harness.systems.asking import Asking, closed_object, fixed_length
 from harness.systems.base import Artefact, Upstream
@@ -23,6 +24,10 @@ from harness.systems.extraction.reading import read_fields
 from harness.systems.prompt import bundled_prompt
 
 _SWITCHES = ("persona", "chain_of_thought")
+_TEXT: Json = {"type": "string"}
+# A small model that begins a bare number, and is then forced to open a quote, goes on with nonsense. This is for local
+# models only, since some servers take just one type. The bound is there because such a model may never close a string.
+_TEXT_OR_NUMBER: Json = {"type": ["string", "number"], "maxLength": 400}
 
 
 class Extractor(Asking):
@@ -87,8 +92,9 @@ class Extractor(Asking):
         self, item: Item, turns: list[Message], repeat: int, context: Context, most: int | None = None
     ) -> Request:
         *opening, question = self._messages(item, self.chain_of_thought, context, most)
-        keys = [_reasoning_key(context.task.fields)] * self.chain_of_thought + list(context.task.fields)
-        schema = closed_object({key: {"type": "string"} for key in keys})
+        reasoning = {_reasoning_key(context.task.fields): _TEXT} if self.chain_of_thought else {}
+        value = _TEXT_OR_NUMBER if self.address.startswith(f"{LOCAL}/") else _TEXT
+        schema = closed_object(reasoning | dict.fromkeys(context.task.fields, value))
         return self.request([*opening, *turns, question], schema, repeat)
 
     def _messages(self, item: Item, reasons: bool, context: Context, most: int | None = None) -> list[Message]:
