@@ -84,11 +84,10 @@ def _build_measures(value: Any, info: ValidationInfo) -> dict[str, Measure]:
 
 
 def _with_companions(metrics: list[str]) -> list[str]:
-    return [
-        one
-        for name in metrics
-        for one in (name, *(other for other in find_metric(name).beside if other not in metrics))
-    ]
+    listed: list[str] = []
+    for name in metrics:
+        listed += [name, *(other for other in find_metric(name).beside if other not in (*metrics, *listed))]
+    return listed
 
 
 Name = Annotated[str, AfterValidator(_is_name)]

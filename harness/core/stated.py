@@ -9,11 +9,15 @@ SEPARATOR = "; "
 """Between the values of a field that has several."""
 
 _AROUND = " \t\n.()[]<>\"'*"
+_SOURCE = r"(text|title|abstract|article|paper|document|study|note|report)"
+_WHERE = rf" in (the |this )?(provided |given )?{_SOURCE}( (or|and) (the )?{_SOURCE})?( provided| given)?"
 _NOT_STATED = re.compile(
-    r"n/a|null|unspecified|(not|none) (\w+ly )?(stated|reported|specified|mentioned|given|provided|available|applicable"
-    r"|described)( in the (text|title|abstract|article|paper|document|study|note|report))?",
+    rf"n/a|null|unspecified|not found{_WHERE}|(no information( provided| given| available)?|(not|none) (\w+ly )?"
+    rf"(stated|reported|specified|mentioned|given|provided|available|applicable|described))({_WHERE})?",
     re.I,
 )
+_WRAPPERS = {"value", "text", "answer", "name", "span", "description"}
+"""Keys that say nothing of what they hold."""
 _PERHAPS_NOTHING = {"", "none", "unknown", "absent", "not found", "na", "nr", "nan", "-", "–", "—"}
 
 
@@ -22,14 +26,19 @@ def as_stated(value: Any) -> str:
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError, RecursionError):
             value = json.loads(value, parse_float=str, parse_int=str)
-    texts, waiting = [], [value]
+    texts: list[str] = []
+    waiting: list[tuple[str, Any]] = [("", value)]
     while waiting:
-        one = waiting.pop()
-        if isinstance(one, list | dict):
-            waiting += reversed(one.values() if isinstance(one, dict) else one)
+        under, one = waiting.pop()
+        if isinstance(one, list):
+            waiting += ((under, each) for each in reversed(one))
+        elif isinstance(one, dict):  # Without its keys, {"ER": "positive", "PR": "negative"} would equal its opposite.
+            keys = ("" if key.casefold() in _WRAPPERS else f"{getattr(key, 'written', key)}: " for key in one)
+            waiting += reversed([(under + key, each) for key, each in zip(keys, one.values(), strict=True)])
         elif isinstance(one, str | int):  # Numbers are read as text, so a float is JSON's NaN.
-            texts.append(one.strip() if isinstance(one, str) else json.dumps(one))
-    joined = SEPARATOR.join(text for text in texts if text and not _NOT_STATED.fullmatch(text.strip(_AROUND)))
+            text = one.strip() if isinstance(one, str) else json.dumps(one)
+            texts += [under + text] if text and not _NOT_STATED.fullmatch(text.strip(_AROUND)) else []
+    joined = SEPARATOR.join(texts)
     return joined.encode(errors="replace").decode()  # JSON can escape half of a surrogate pair.
 
 

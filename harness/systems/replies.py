@@ -17,10 +17,18 @@ class UnreadableError(Exception):
     """The reply holds no answer, or more than one."""
 
 
+class _Key(str):
+    """A key in the form in which it is matched, which remembers how it was written."""
+
+    written: str
+
+
 def _fold_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     folded: dict[str, Any] = {}
     for key, value in pairs:
-        if folded.setdefault(label_key(key), value) != value:
+        matched = _Key(label_key(key))
+        matched.written = key
+        if folded.setdefault(matched, value) != value:
             raise UnreadableError(f"'{key[:80]}' is given twice")
     return folded
 

@@ -30,7 +30,6 @@ CHANGED = {
         ("50 mcg of fentanyl", "50 milligrams of fentanyl"),
         ("5 mg/kg", "5 mg"),
         ("75 mg/m²", "75 mg/kg"),
-        ("20 mg/day", "20 mg per week"),
         ("a 6-month course", "a 6-week course"),
         ("for six days", "for 6 weeks"),
         ("38 °C", "38 °F"),
@@ -130,3 +129,28 @@ _PIECES = st.sampled_from([*"-+<>/.,;:() 01⁹٣α½", "no ", "mg", "free ", "mi
 @given(st.lists(_PIECES | st.text(max_size=2), max_size=12).map("".join), st.lists(_PIECES, max_size=12).map("".join))
 def test_any_two_texts_get_one_answer_in_both_directions(first, second):
     assert changes(first, second) == changes(second, first)
+
+
+@pytest.mark.parametrize(
+    ("gold", "answer", "changed"),
+    [
+        ("tamoxifen 20 mg; anastrozole 1 mg", "anastrozole 20 mg; tamoxifen 1 mg", True),
+        ("tamoxifen 20 mg; anastrozole 1 mg", "tamoxifen 1 mg and anastrozole 20 mg", True),
+        ("tamoxifen 20 mg; anastrozole 1 mg", "1 mg of anastrozole or 20 mg of tamoxifen", False),
+        ("prednisone 5 mg for 5 days", "oral prednisone 50 mg for 5 days", True),
+        ("methotrexate 10 mg weekly", "methotrexate 10 mg/day", True),
+        ("10 mg per week", "10 mg daily", True),
+        ("20 mg/day", "20 mg per week", True),
+        ("once daily", "tid", True),
+        ("twice daily", "three times daily", True),
+        ("twice a day", "bid", False),
+        ("10 mg/day", "10 mg daily", False),
+        ("disease-free survival; disease recurrence", "disease recurrence", False),
+        ("non-responders; responders", "responders", False),
+        ("no metastasis in liver; metastasis in lung", "metastasis in liver; no metastasis in lung", True),
+        ("for 12 weeks", "over 12 weeks", False),
+        ("aged 6 months", "aged over 6 months", True),
+    ],
+)
+def test_a_dose_keeps_its_drug_and_its_schedule_and_a_part_of_the_gold_is_no_conflict(gold, answer, changed):
+    assert bool(changes(gold, answer)) == changed

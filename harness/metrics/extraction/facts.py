@@ -5,6 +5,7 @@ A change is a conflict between two texts. What one of them merely leaves out is 
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import takewhile
 
@@ -14,11 +15,13 @@ _CODE = re.compile(r"(?<![a-z])([a-z]{1,20})(\d+(?:[a-d]\b)?)")  # T2, N1a and H
 _GREEK = {unicodedata.name(letter).split()[-1].lower(): letter for letter in "αβγδεκ"}
 _ONE_OF = {
     "letter": re.compile("[αβγδεκ]"),
-    "times": re.compile(r"\b(?:once|twice|thrice)\b"),
-    "period": re.compile(r"\b(?:hourly|daily|weekly|monthly|yearly)\b"),
-    "schedule": re.compile(r"\b(?:qd|bid|tid|qid)\b"),
     "substage": re.compile(r"(?<=\b\d)[abc]\b"),
 }
+_TIMES_OVER = {"once": 1, "twice": 2, "thrice": 3}
+_A_DAY = {"qd": 1, "bid": 2, "tid": 3, "qid": 4}
+_PERIODS = {"hourly": "h", "daily": "day", "weekly": "week", "monthly": "month", "yearly": "year", "annually": "year"}
+_PER = re.compile(r"(?:/ ?|\b(?:per|a|every|each) )(hour|day|week|month|year|hr?|d|wk)\b")
+_CLAUSE = re.compile(r"[;,] | (?:and|or|plus|vs\.?|versus|then) ")
 _SIGNED = re.compile(
     r"\b([a-z]\w{0,40})\)?(?: ?\(([+-])\)|(\+|-(?=$|[,;.)/]| (?!and |or |to )))|(?: is| are| was| were|:)?[ -](pos|neg)"
     r"(?:itive|ative)\b)"
@@ -47,10 +50,23 @@ def _replaced(first: Iterable[tuple[Hashable, Hashable]], second: Iterable[tuple
 
 def _numbers(text: str) -> Iterator[tuple[Hashable, Hashable]]:
     for quantity in quantities(text):
-        yield "", quantity.size
+        yield from ((key, quantity.size) for key in ("", quantity.unit[:1]) if key != ())
+    for clause in _CLAUSE.split(text):  # An amount belongs to the words beside it, such as its drug's name.
+        words = _content(filter(str.isalpha, _TOKEN.findall(clause)))
+        yield from (((word, one.unit[0]), one.size) for one in quantities(clause) if one.unit for word in words)
+    yield from _schedule(text)
     yield from _CODE.findall(text)
     text = re.sub(rf"\b({'|'.join(_GREEK)})\b", lambda name: _GREEK[name[0]], text)
     yield from ((name, word) for name, pattern in _ONE_OF.items() for word in pattern.findall(text))
+
+
+def _schedule(text: str) -> Iterator[tuple[Hashable, Hashable]]:
+    """How many times, and in what period, however that is written."""
+    words = _TOKEN.findall(text)
+    yield from (("times", times) for word in words if (times := _TIMES_OVER.get(word) or _A_DAY.get(word)))
+    yield from (("times", int(times)) for times in re.findall(r"\b(\d{1,2}) times\b", text))
+    yield from (("period", _PERIODS.get(word, "day")) for word in words if word in _PERIODS or word in _A_DAY)
+    yield from (("period", TIMES[word]) for word in _PER.findall(text))
 
 
 def _number(first: str, second: str) -> bool:
@@ -115,9 +131,16 @@ def _denials(words: list[str]) -> Iterator[set[str]]:
             yield _content([prefixed[1] or prefixed[2]])
 
 
+def _wholly_denied(words: list[str]) -> list[set[str]]:
+    """Without the words that the same text also states, as in "responders and non-responders"."""
+    denials, stated = list(_denials(words)), Counter(map(_stem, words))
+    stated.subtract(word for covered in denials for word in covered)
+    return [{word for word in covered if stated[word] <= 0} for covered in denials]
+
+
 def _negation(first: str, second: str) -> bool:
     sides = [_TOKEN.findall(re.sub(r"n't\b|(?<=\bcan)not\b", " not", text)) for text in (first, second)]
-    denials = [list(_denials(words)) for words in sides]
+    denials = list(map(_wholly_denied, sides))
     disputed = 0
     for own, others, words in zip(denials, denials[::-1], sides[::-1], strict=True):
         # "Node-negative" agrees with "no nodes", but whether it conflicts with anything is a matter of sign.

@@ -137,8 +137,8 @@ EXACT_MATCH = Agreement(evaluator="exact-match")
 NUMERIC_MATCH = NumericMatch(evaluator="numeric-match")
 BERTSCORE = Agreement(evaluator="bertscore", measure="bertscore")
 JUDGE = Agreement(evaluator="judge", measure="judge")
-CHANGED_FACTS = ChangedFacts()
+CHANGED_FACTS = ChangedFacts(beside=("presence-sensitivity",))
 PRESENCE_SENSITIVITY = PresenceSensitivity(evaluator="checked-rouge1", threshold=0.5)
-# Saying nothing is perfect on these two, so they never stand alone.
+# Saying nothing is perfect on these two and on changed facts, so they never stand alone.
 PRESENCE_SPECIFICITY = Absence(beside=("presence-sensitivity",))
 HALLUCINATION_RATE = Absence(higher_is_better=False, beside=("presence-sensitivity",))

@@ -44,6 +44,9 @@ _COMPARATORS = {
     "<": r"\b(?:(?:less|fewer|younger|lower|smaller) than|under|below)\b",
     ">": r"\b(?:(?:more|greater|older|higher|larger) than|over|above)\b",
 }
+_DURING = re.compile(
+    r"(?<!aged )(?<!age )\bover(?= [\d.]+[ -](?:min(?:ute)?|h(?:our)?|day|week|month)s?\b(?! old| of age))"
+)
 _AFTERWARDS = {
     "≥": re.compile(r"\+(?![/-]|\s?\d)|(?: old| of age)? (?:or|and) (?:more|older|over|above|greater|higher|longer)\b"),
     "≤": re.compile(r"(?: old| of age)? (?:or|and) (?:less|fewer|younger|under|below|lower|smaller)\b"),
@@ -79,6 +82,7 @@ def plain(text: str) -> str:
     text = re.sub(r"(?<=\d) ?[x×] ?(?=\d)", " × ", text)
     text = _GRADED.sub(lambda graded: _NUMERAL.sub(lambda roman: str(_ROMAN[roman[0]]), graded[0]), text)
     text = _SPELT.sub(lambda words: str(_spelt(words[0])), text)
+    text = _DURING.sub("for", text)
     for symbol, pattern in _COMPARATORS.items():
         text = re.sub(pattern, symbol, text)
     return text
