@@ -20,7 +20,7 @@ from captum.attr import LayerIntegratedGradients
 
 from benchmarks.mock_api import print_table
 from harness.core.cache import Cache
-from harness.explain.curves import descending, sides
+from harness.explain.curves import descending, sides, turns
 from harness.explain.engine import Engine, Subject
 from harness.explain.gradients import integrated_gradients
 from harness.explain.partition import owen_values
@@ -54,7 +54,7 @@ OURS = {
 }
 
 
-def stock(folder, text):
+def stock(folder, text, ties):
     """The seconds taken and each explainer's modified AOPC, with the libraries used as their guides show."""
     pipeline = transformers.pipeline("text-classification", str(folder), top_k=None, device="cpu")
     model, tokenizer = pipeline.model, pipeline.tokenizer
@@ -73,7 +73,7 @@ def stock(folder, text):
     def aopc(values):
         whole, terms = probability([]), []
         for sign in (1, -1):
-            order = descending(sign * values)[: (sign * values > 0).sum()]
+            order = descending(sign * values, sign * ties)[: (sign * values > 0).sum()]
             terms += [sign * (whole - probability(order[: k + 1])) for k in range(len(order))]
         return fmean(terms)
 
@@ -101,7 +101,7 @@ def main(text=TEXT):
     torch.set_num_threads(1)
     folder = find_weights(MODEL, None, Cache()).folder
     encoder = Encoder("AutoModelForSequenceClassification", folder, Device("cpu", "fp32"), 512)
-    found = {"shap, captum and a loop": stock(folder, text)}
+    found = {"shap, captum and a loop": stock(folder, text, turns(read(encoder, text)))}
     found |= {name: ours(encoder, text, explainers) for name, explainers in OURS.items()}
     peer = found["shap, captum and a loop"][0]
     rows = [

@@ -14,22 +14,36 @@ PERCENTS = (1, 5, 10, 20, 50)
 """The shares of the tokens over which comprehensiveness and sufficiency are averaged (DeYoung et al. 2020)."""
 
 
-def descending(values: Floats) -> list[int]:
-    """Indices from the highest value down. Ties go in the order of the text."""
-    return [int(at) for at in np.argsort(-values, kind="stable")]
+def turns(reading: Reading, seed: int = 0) -> Floats:
+    """Each token's place in the text's one random order.
+
+    It breaks ties. In the text's own order they would earn credit for the title's standing first.
+    """
+    return np.argsort(generator(reading, "control", seed).permutation(len(reading.places))).astype(float)
+
+
+def descending(values: Floats, ties: Floats) -> list[int]:
+    """Indices from the highest value down; of equal values, from the lowest of `ties` up."""
+    return [int(at) for at in np.lexsort((ties, -values))]
 
 
 def sides(engine: Engine, attributions: Floats) -> dict[str, list[float]]:
     """The modified AOPC's two curves: the positive tokens masked one more at a time, and then the negative ones."""
-    signed = {"positive": attributions, "negative": -attributions}
-    return {name: _cumulative(engine, descending(values)[: (values > 0).sum()]) for name, values in signed.items()}
+
+    def side(sign: int) -> list[float]:
+        order = descending(sign * attributions, sign * turns(engine.reading))
+        return _cumulative(engine, order[: (sign * attributions > 0).sum()])
+
+    return {"positive": side(1), "negative": side(-1)}
 
 
 def curves(engine: Engine, attributions: Floats, top: int, words: int) -> dict[str, list[float]]:
     """Probabilities of the explained class, by curve. None includes the whole text's."""
-    order, spelled = descending(attributions), engine.reading.words
+    ties, spelled = turns(engine.reading), engine.reading.words
+    order = descending(attributions, ties)
     sizes = [ceil(engine.size * percent / 100) for percent in PERCENTS]
-    best = [spelled[at] for at in descending(np.array([attributions[word].sum() for word in spelled]))[:words]]
+    sums = np.array([attributions[word].sum() for word in spelled])
+    best = [spelled[at] for at in descending(sums, ties[[word[0] for word in spelled]])[:words]]
     return sides(engine, attributions) | {
         "top": _cumulative(engine, order[:top]),
         "without": _probabilities(engine, (order[:size] for size in sizes)),
@@ -46,9 +60,7 @@ def control(reading: Reading, signs: Sequence[float] | Floats, seed: int = 0) ->
     """
     size, positive, negative = len(signs), sum(sign > 0 for sign in signs), sum(sign < 0 for sign in signs)
     ranked = [*range(positive, 0, -1), *[0] * (size - positive - negative), *range(-1, -negative - 1, -1)]
-    values = np.zeros(size)
-    values[generator(reading, "control", seed).permutation(size)] = ranked
-    return values / size
+    return np.array(ranked, dtype=float)[turns(reading, seed).astype(int)] / size
 
 
 def _cumulative(engine: Engine, order: list[int]) -> list[float]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -17,6 +17,8 @@ from harness.systems.explainers.base import Explainer
 
 
 class Masking(Measure):
+    VERSION: ClassVar[int] = 2
+
     top: int = Field(20, ge=1)
     """The tokens that the original AOPC masks."""
     words: int = Field(10, ge=1)

@@ -93,3 +93,11 @@ def test_agreement_by_hand():
     assert found == pytest.approx({"pearson": 1 / 7, "spearman": 0.5, "kendall": 1 / 3, "wasserstein": 0}, abs=1e-6)
     flat = agreement(Output("a", attributions=[0, 0]), Output("a", attributions=[-2, 1]))
     assert flat == {"pearson": None, "spearman": None, "kendall": None, "wasserstein": 0.75}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_constant_attribution_scores_what_its_control_does(sign):
+    engine = toy([3 * sign, 2 * sign, *[0] * 10])
+    constant = np.full(12, sign * 0.5)
+    own, random = (curves(engine, values, 20, 10) for values in (constant, control(engine.reading, constant)))
+    assert (own["positive"], own["negative"]) == (random["positive"], random["negative"])
