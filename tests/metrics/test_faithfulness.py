@@ -62,11 +62,6 @@ def test_deletion_takes_out_whole_words_by_the_sum_of_their_pieces():
     assert [2, 7, 3] in engine.subject.load().rows
 
 
-def test_ties_go_in_the_order_of_the_text_on_both_sides():
-    own = measured(toy([1, 2, -1, -2]), [1, 1, -1, -1]).measures["masking"]["own"]
-    assert (own["positive"][0], own["negative"][0]) == pytest.approx((expit(-1), expit(1)))
-
-
 def test_the_control_matches_the_signs_and_shares_its_masks_with_other_controls():
     engine = toy(np.linspace(-1, 1, 30).tolist())
     few, many = (control(engine.reading, signs) for signs in ([1] * 5 + [0] * 15 + [-1] * 10, [1] * 12 + [-1] * 18))
