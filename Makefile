@@ -42,10 +42,29 @@ $(VENV)/peer/bin/lm-eval: | install
 	$(PYTHON) -m venv $(VENV)/peer
 	$(VENV)/peer/bin/python -m pip install --quiet 'lm-eval[api]==0.4.13'
 
-bench: $(VENV)/peer/bin/lm-eval
+# These peers share our torch. OpenVINO's one further dependency is its telemetry.
+$(VENV)/peers/bin/lm-eval: | install
+	$(PYTHON) -m venv $(VENV)/peers
+	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
+		> "$$($(VENV)/peers/bin/python -c 'import site; print(site.getsitepackages()[0])')/ours.pth"
+	$(VENV)/peers/bin/python -m pip install --quiet 'lm-eval[hf]==0.4.13' accelerate
+	$(VENV)/peers/bin/python -m pip install --quiet --no-deps openvino==2026.5.1
+
+# rakun2 imports an AGPL library, so it never shares an environment with ours.
+$(VENV)/rakun/installed: | install
+	$(PYTHON) -m venv $(VENV)/rakun
+	$(VENV)/rakun/bin/python -m pip install --quiet rakun2==0.31
+	touch $@
+
+bench: $(VENV)/peer/bin/lm-eval $(VENV)/peers/bin/lm-eval $(VENV)/rakun/installed
 	$(BIN)/python -m benchmarks.beside_lm_eval $<
 	$(BIN)/python -m benchmarks.rate_limit
 	$(BIN)/python -m benchmarks.scaling
+	for name in encoder finetuning local_llm; do $(VENV)/peers/bin/python -m benchmarks.$$name --threads 1 || exit; done
+	$(BIN)/python -m benchmarks.bertscore
+	$(BIN)/python -m benchmarks.distillation $(VENV)/rakun/bin/python
+	$(BIN)/python -m benchmarks.explanation
+	$(BIN)/python -m benchmarks.screening scale
 
 lint: install
 	$(BIN)/ruff check .

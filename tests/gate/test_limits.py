@@ -100,7 +100,7 @@ def test_a_metric_that_neither_side_can_give_is_left_out_but_not_the_only_one(re
         ({"metrics": {"mcc": 5}}, "would pass anything"),
         ({"metrics": {"mcc": -0.1}}, "greater than or equal to 0"),
         ({"floors": {"brier": 0.2}}, "under `ceilings`"),
-        ({"floors": {"sensitivity": 99}}, "less than or equal to 1"),
+        ({"floors": {"sensitivity": 99}}, "is at most 1"),
         ({"ceilings": {"mcc": 0.2}}, "under `floors`"),
         ({"flors": {}}, "Did you mean 'floors'"),
         ({"systems": ["lmm"]}, "Did you mean 'llm'"),

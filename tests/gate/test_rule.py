@@ -5,9 +5,9 @@ import harness
 from benchmarks.gate_errors import simulate
 from harness.gate import resolution_note, resolvable_margin
 from harness.gate.rule import ALPHA, Look, Paired, judge, looks, more_items
-from harness.metrics import METRICS, find_metric
+from harness.metrics import find_metric
 from harness.stats import resample
-from tests.support import answers, prepared
+from tests.support import OF_LABELS, answers, prepared
 from tests.support.project import documents
 
 
@@ -58,7 +58,7 @@ def test_a_clear_loss_that_is_clearly_within_the_margin_passes():
     assert test.verdict == "pass"
 
 
-@pytest.mark.parametrize("name", [*METRICS.names(), "wss@95"])
+@pytest.mark.parametrize("name", OF_LABELS)
 def test_every_metric_fails_a_worse_system_and_passes_a_better_one(name):
     rng, gold = np.random.default_rng(0), np.arange(400) % 2
     good, bad = (answers(gold, scores=1 / (1 + np.exp(rng.normal(size=400) - a * (gold - 0.5)))) for a in (4, 0.5))

@@ -5,12 +5,11 @@ from hypothesis import strategies as st
 from pytest import approx
 from sklearn import metrics as sk
 
-from harness.metrics import METRICS, find_metric
+from harness.metrics import find_metric
 from harness.metrics.confusion import confusion
-from tests.support import answers, difference, estimate, from_counts, prepared, value
+from tests.support import OF_LABELS, answers, difference, estimate, from_counts, prepared, value
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-EVERY = [*METRICS.names(), "wss@95"]
 seeds = st.integers(0, 2**32)
 
 
@@ -118,14 +117,14 @@ def test_copies_within_a_group_add_no_certainty(name):
     assert grouped.high - grouped.low == approx(once.high - once.low, rel=0.25)
 
 
-@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("name", OF_LABELS)
 def test_a_perfect_score_on_few_items_is_still_uncertain(name):
     found = estimate(name, answers([0, 1] * 6, scores=[0.0, 1.0] * 6))
     assert found.low <= found.value <= found.high
     assert found.high - found.low > 0.05
 
 
-@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize("name", OF_LABELS)
 def test_differences_mirror_and_ignore_the_order_of_items(name):
     gold, said, scores = sample(3, n=120)
     a, b = answers(gold, said, scores[:, 1]), answers(gold, np.roll(said, 1), np.roll(scores[:, 1], 1))

@@ -3,10 +3,11 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.metrics import find_metric
+from harness.metrics import METRICS, find_metric
 from harness.stats.answers import Answers
 
 REFERENCE = json.loads(Path(__file__).with_name("reference-values.json").read_text())
+OF_LABELS = [*(name for name in METRICS.names() if find_metric(name).reads == "label"), "wss@95"]
 LLM = {"kind": "llm", "model": "mock/small"}
 
 

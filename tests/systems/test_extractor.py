@@ -46,7 +46,10 @@ def fields_in(reply):
     [
         ('Here:\n```json\n{"Sample_Size": 1.50, "DRUG": " aspirin ", "other": 1}\n```', ["1.50", "aspirin"]),
         ('<think>{"drug": "x"}</think>{"sample size": null, "drug": "Not reported."}', ["", ""]),
-        ('{"sample size": {"a": 55, "b": [57]}, "drug": ["aspirin", null, "placebo"]}', ["a: 55; b: 57", "aspirin; placebo"]),
+        (
+            '{"sample size": {"a": 55, "b": [57]}, "drug": ["aspirin", null, "placebo"]}',
+            ["a: 55; b: 57", "aspirin; placebo"],
+        ),
         ('{"sample size": NaN, "drug": []}', ["", ""]),
         ('{"sample size": false, "drug": "阿司匹林\\ud800"}', ["false", "阿司匹林?"]),
         ('{"drug": "none"}', ["", "none", "missing-field"]),
