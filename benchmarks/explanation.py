@@ -43,13 +43,13 @@ def _shap(calls, engine):
     return owen_values(engine, calls, 0)
 
 
-def _gradients(steps, baseline, engine):
-    return integrated_gradients(engine, steps, baseline)[0]
+def _gradients(engine):
+    return integrated_gradients(engine, 30, "pad")[0]
 
 
 OURS = {
-    "harness, the same settings": [partial(_shap, 500), partial(_gradients, 30, "pad")],
-    "harness, 150 calls and 10 steps from masks": [partial(_shap, 150), partial(_gradients, 10, "mask")],
+    "harness, the same settings": [partial(_shap, 500), _gradients],
+    "harness, SHAP with 150 calls, not 500": [partial(_shap, 150), _gradients],
     "harness, `reranking` alone, 100 calls": [partial(reranking, calls=100)],
 }
 
