@@ -70,9 +70,8 @@ def test_explanations_are_coloured_with_their_word_pieces_joined(project, tiny_b
 
 def test_the_strongest_tokens_go_by_mean_attribution_among_those_seen_often_enough():
     def output(at):
-        masking = {"whole": 0.9} | dict.fromkeys(
-            ("own", "control"), {"positive": [0.5, 0.1], "negative": [], "deleted": []}
-        )
+        steps = {"positive": [0.5, 0.1], "negative": [], "deleted": []}
+        masking = {"whole": 0.9, "own": steps, "control": steps}
         tokens = ["rare" if at == 0 else "the", "trial", "cohort"]
         return Output(
             str(at), label="true", tokens=tokens, attributions=[9 * (at == 0), 2, -1], measures={"masking": masking}
