@@ -43,7 +43,7 @@
     return H.el("div", {}, heading(name, explains, scored(name, at), output.flags && `flags: ${output.flags.join(", ")}`),
       fault(output) || H.el("p", { class: "attributed" }, own.map(({ word, value }) => [H.el("span", {
         title: value.toPrecision(3), class: value < -most / 10 && "against",
-        style: { "--hue": H.colour(value < 0 ? 1 : 0), "--depth": `${Math.round((65 * Math.abs(value)) / most)}%` },
+        style: { "--hue": H.colour(value < 0 ? 1 : 0), "--depth": `${Math.round(65 * Math.sqrt(Math.abs(value) / most))}%` },
       }, word), " "])));
   };
 

@@ -14,6 +14,7 @@ from harness.systems.base import System
 
 FEW = 100
 """Test items in the rarer class below which only large differences can show."""
+_NAMED = 6  # Systems in one clause.
 FLAGS = {
     "cut": "the text was cut to fit the model",
     "fallback": "the text was too long, so the fallback columns were read instead",
@@ -52,6 +53,7 @@ def _verdict(metric: str, systems: Mapping[str, SystemResult], pairs: Sequence[P
         return f"{best} scores {values[best]:.3f} on {metric}, and there is no other such score to compare it with."
     beaten = {name for pair in pairs if pair.better == best for name in pair.systems}
     behind, level = [name for name in rest if name in beaten], [name for name in rest if name not in beaten]
+    behind, level = (own if len(own) <= _NAMED else [*own[:3], f"{len(own) - 3} others"] for own in (behind, level))
     clauses = [f"is clearly better than {_listed(behind)}"] if behind else []
     clauses += [f"cannot be told apart from {_listed(level, 'or')}"] if level else []
     return (
