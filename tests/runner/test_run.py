@@ -68,13 +68,16 @@ def test_under_folds_only_what_is_fitted_runs_for_each(project, server):
     assert project.run({"tfidf": TFIDF}, FOLDS, limit=3).n == 3
 
 
-def test_no_threshold_is_fitted_on_items_that_the_upstream_system_trained_on(project):
+def test_a_threshold_is_fitted_behind_the_model_that_is_tested_on_items_that_it_never_saw(project):
     card = harness.load(
         project.card({"tfidf": TFIDF, "llm": LLM | {"verifies": "tfidf", "threshold": {"maximise": "mcc"}}}, FOLDS)
     )
     jobs = plan(card, card.data(), ["llm"]).jobs
     fits = {job.split: job.fit for job in jobs if isinstance(job, Predict) and job.system == "tfidf" and job.fold == 0}
-    assert fits == {"validation": Fit("tfidf", 0, with_validation=False), "test": Fit("tfidf", 0, with_validation=True)}
+    assert fits == {
+        "validation": Fit("tfidf", 0, with_validation=False),
+        "test": Fit("tfidf", 0, with_validation=False),
+    }
 
 
 def test_test_labels_change_nothing_that_is_fitted(project):

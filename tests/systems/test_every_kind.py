@@ -53,13 +53,13 @@ def test_a_kind_answers_every_item_and_a_second_run_does_no_work(project, server
     assert first.n == 24 and all(o["status"] == "ok" for o in outputs if o["item"] != "blank")
     assert first.status["ok"] == len(outputs) or gives == "attributions"  # An empty text has nothing to explain.
     assert len({(o["item"], o.get("fold"), o["repeat"]) for o in outputs}) == len(outputs)
-    assert all("empty" in o["flags"] for o in outputs if o["item"] == "blank")
+    assert all({"empty", "empty-side"} & set(o["flags"]) for o in outputs if o["item"] == "blank")
 
     server.take()
     monkeypatch.setattr(KINDS.load(kind), "fit", None)
     monkeypatch.setattr("harness.models.encoder.Encoder.logits", None)
     monkeypatch.setattr("harness.models.encoder.Encoder.embeddings", None)
-    if kind != "llm-explainer":  # It reads its tokens again, to replay the conversation.
+    if kind not in ("llm-explainer", "random-attribution"):  # These read their tokens again.
         monkeypatch.setattr("harness.models.encoder.Encoder", None)
     second = project.run(systems, dataset, [METRICS[gives]]).systems["it"]
     assert (second.hash, second.metrics, project.outputs("it"), server.requests) == (
