@@ -58,7 +58,7 @@ GLOSSARY = {
     "wasserstein": ("Wasserstein", "The distance between two explainers' distributions of attributions."),
 }
 _ABOVE = ("rouge1", "rouge2", "rougeL", "checked-rouge1", "bertscore", "judge")
-_NO_BEST = ("positive-tokens", "negative-tokens")
+_NO_BEST = ("positive-tokens", "negative-tokens", "model-calls")
 
 
 def metric_words(name: str) -> dict[str, Any]:

@@ -106,7 +106,7 @@ def about_a_system(
         yield f"the server is ignoring the reply's schema: {broken:,} of {result.usage.requests:,} replies break it."
     if result.usage and len(result.usage.answered_by) > 1:
         yield f"more than one version of the model answered: {some(result.usage.answered_by)}."
-    if marked is None or marked.gives != "label":
+    if marked is None or marked.gives != "label" or not result.metrics:
         return
     labels = {output.label for output in outputs if output.status == "ok"}
     chance = result.metrics.get("mcc") or marked.estimate("mcc")
