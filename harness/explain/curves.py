@@ -60,7 +60,7 @@ def control(reading: Reading, signs: Sequence[float] | Floats, seed: int = 0) ->
     """
     size, positive, negative = len(signs), sum(sign > 0 for sign in signs), sum(sign < 0 for sign in signs)
     ranked = [*range(positive, 0, -1), *[0] * (size - positive - negative), *range(-1, -negative - 1, -1)]
-    return np.array(ranked, dtype=float)[turns(reading, seed).astype(int)] / size
+    return np.asarray(np.array(ranked)[turns(reading, seed).astype(int)] / size)
 
 
 def _cumulative(engine: Engine, order: list[int]) -> list[float]:

@@ -23,7 +23,8 @@ def reranking(engine: Engine, calls: int) -> Floats:
     rounds = max(1, min(ROUNDS, engine.size, calls // (2 * GRADIENT * FEWEST_POINTS)))
     points = calls // (2 * GRADIENT * rounds)
     orders: dict[int, list[int]] = {1: [], -1: []}
-    free, effects, estimates = np.ones(engine.size, dtype=bool), np.zeros(engine.size), {}
+    estimates: dict[int, Floats] = {}
+    free, effects = np.ones(engine.size, dtype=bool), np.zeros(engine.size)
     for at, quota in enumerate(_quotas(engine.size, rounds)):
         for sign, order in orders.items():
             # Each estimate samples the path at new places, and half of the last is kept to steady it.
