@@ -13,7 +13,7 @@ from functools import cached_property
 import torch
 
 import harness
-from benchmarks.table import against, print_table
+from benchmarks.table import headline, print_table
 from harness.core.cache import Cache
 from harness.models.device import pick_device
 from harness.models.weights import find_weights
@@ -48,7 +48,9 @@ class Stopwatch:
     """On one CPU thread it counts CPU time, which other work on the machine hardly changes; otherwise, the clock's."""
 
     def __init__(self, given):
-        self._device, self._threads, self.seconds = given.device, given.threads, defaultdict(float)
+        self._device, self.rounds = given.device, defaultdict(list)
+        where = f"{given.threads} thread{'s' if given.threads > 1 else ''}"
+        self.setting = f"{given.device.precision}, {where if given.device.name == 'cpu' else given.device.name}"
         self._by_cpu = given.threads == 1 and given.device.name == "cpu"
 
     def _now(self):
@@ -58,9 +60,15 @@ class Stopwatch:
 
     @contextmanager
     def timing(self, who):
+        """Times one round of a contender."""
         started = self._now()
         yield
-        self.seconds[who] += self._now() - started
+        self.rounds[who].append(self._now() - started)
+
+    @property
+    def seconds(self):
+        """Each contender's, over all rounds."""
+        return {who: sum(each) for who, each in self.rounds.items()}
 
     @cached_property
     def product_rate(self):
@@ -76,9 +84,12 @@ class Stopwatch:
         return 2 * size**3 / min(times)
 
     def against(self, work, peer, target=None, operations=None):
-        """Makes a headline of the harness's time beside this peer's."""
-        fastest = operations and operations / self.product_rate
-        against(work, self.seconds["harness"], peer, self.seconds[peer], target, fastest)
+        """Makes a headline of the harness's total time beside this peer's, with the ratio in each round."""
+        ours, theirs = self.seconds["harness"], self.seconds[peer]
+        limit = operations and theirs * self.product_rate / operations
+        rounds = [other / own for own, other in zip(self.rounds["harness"], self.rounds[peer], strict=True)]
+        cells = f"{work} ({self.setting})", f"{ours:.3g} s", f"{peer}, {theirs:.3g} s"
+        headline(*cells, theirs / ours, target, limit, rounds=rounds)
 
     def report(self, items, operations, **columns):
         """`operations` is what the harness has to compute. Each of `columns` has a value for each contender."""
@@ -91,6 +102,6 @@ class Stopwatch:
         headings = ["", "CPU time" if self._by_cpu else "Time", "Items a second", "The harness's speed over this"]
         print_table(headings + [name.replace("_", " ") for name in columns], *rows)
         print(
-            f"\n{self._device.name}, {self._device.precision}, threads: {self._threads}. The limit is "
+            f"\n{self.setting}. The limit is "
             f"{operations / 1e9:,.0f} GFLOP at the {rate / 1e9:,.0f} GFLOP/s of a plain matrix product."
         )
