@@ -24,7 +24,7 @@ from harness.stats.answers import Predictions
 from harness.systems.baseline import Baseline
 from harness.systems.cascade import Cascade
 from harness.systems.context import Artefact, Peer
-from harness.systems.threshold import Threshold
+from harness.systems.settings.threshold import Threshold
 
 RUNS = 200
 rng = np.random.default_rng(0)

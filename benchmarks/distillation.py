@@ -15,7 +15,7 @@ import harness
 from benchmarks.table import against, print_table
 from harness.data.keywords import PAPERS_STOP_WORDS, Ranking, keyphrases
 from harness.data.phrases import class_of
-from harness.systems.distil import Distil
+from harness.systems.settings.distil import Distil
 
 ROUNDS = 3
 # Asked for 1,024 keywords, rakun2 skips PageRank for all but the longest reports. Asked for 50, it ranks.

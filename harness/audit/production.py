@@ -14,7 +14,7 @@ from harness.data.align import rows_by_id
 from harness.data.file import ReadOptions
 from harness.data.readers import read_table
 from harness.data.table import Table
-from harness.systems.imported_answers import in_order, label_reader, read_column
+from harness.systems.imported import in_order, label_reader, read_column
 
 NO_COLUMN = "none"
 

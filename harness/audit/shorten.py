@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from harness.core.cache import Cache
-from harness.core.errors import InputError, UnavailableError, count
+from harness.core.errors import InputError, UnavailableError, UnreadableError, count
 from harness.core.progress import Progress
 from harness.models.chat.api import Chat
 from harness.models.chat.messages import Request, TransportError
 from harness.models.chat.policy import Policy, dollars
 from harness.models.chat.remote import RemoteTransport
-from harness.systems.prompt import bundled_prompt
-from harness.systems.replies import UnreadableError, read_object
+from harness.systems.llm.prompt import bundled_prompt
+from harness.systems.llm.replies import read_object
 
 _POINTS = {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 3}
 _SCHEMA = {"type": "object", "properties": {"points": _POINTS}, "required": ["points"], "additionalProperties": False}

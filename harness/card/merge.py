@@ -6,7 +6,7 @@ from typing import Any
 from harness.core.errors import InputError, Problem, suggest
 from harness.core.settings import Origin, Written
 from harness.core.yaml import parse_yaml
-from harness.systems.sweep import flattened, value_at
+from harness.systems.settings.sweep import flattened, value_at
 
 Tree = dict[Any, Any]
 _CHOICES = {"source", "train", "validation", "test", "threshold"}

@@ -10,7 +10,7 @@ from harness.data.settings import DatasetSettings
 from harness.metrics import find_metric
 from harness.metrics.base import Metric
 from harness.systems.base import System
-from harness.systems.sweep import Sweep, Trial
+from harness.systems.settings.sweep import Sweep, Trial
 
 
 def choosing_metric(system: System, metrics: Sequence[str]) -> Metric:

@@ -16,7 +16,7 @@ from harness.metrics.answers import is_right
 from harness.metrics.base import Metric
 from harness.metrics.means import MeanMetric
 from harness.systems.asking import Asking
-from harness.systems.prompt import Prompt
+from harness.systems.llm.prompt import Prompt
 
 SETTINGS = "settings"
 _EXCERPT = 200  # Characters.

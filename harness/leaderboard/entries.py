@@ -22,7 +22,7 @@ from harness.metrics import find_metric
 from harness.metrics.base import VERSION
 from harness.scoring.folder import RunFolder
 from harness.scoring.score import Gold
-from harness.systems.prompt import read_prompt
+from harness.systems.llm.prompt import read_prompt
 
 _PRIVATE = {"address"}
 """Provenance that describes the submitter's network."""

@@ -9,7 +9,7 @@ from pydantic import Field
 from harness.core.errors import InputError, require
 from harness.measures.text_pairs import PairMeasure, PairScore, TextPair
 from harness.systems.context import Context
-from harness.systems.model_name import HubModel, ModelName
+from harness.systems.settings.model_name import HubModel, ModelName
 
 
 class BERTScore(PairMeasure):

@@ -8,19 +8,20 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from harness.core.errors import Problem, suggest
+from harness.core.errors import Problem, UnreadableError, suggest
 from harness.core.files import digest
+from harness.core.labels import closed_object
 from harness.data.settings import DatasetSettings
 from harness.measures.base import Case, Measure
 from harness.measures.text_pairs import PairMeasure, PairScore, TextPair
 from harness.models.chat.api import LOCAL
 from harness.models.chat.messages import Json, Reply, Request, TransportError
 from harness.models.device import Precision
-from harness.systems.asking import ChatModel, Effort, address_of, closed_object, fault_in
+from harness.systems.asking import ChatModel, Effort, address_of, fault_in
 from harness.systems.base import System
 from harness.systems.context import Context
-from harness.systems.prompt import Prompt, PromptFile, UsesBundledPrompts
-from harness.systems.replies import REASONING_END, UnreadableError, read_object
+from harness.systems.llm.prompt import Prompt, PromptFile, UsesBundledPrompts
+from harness.systems.llm.replies import REASONING_END, read_object
 
 # What could be read as a reply: an object, or the end of some reasoning and a number.
 _QUOTABLE = re.compile(rf"\{{[^{{}}]*\}}|(?:</\w+>|{REASONING_END.pattern})[^{{<]*$", re.I)

@@ -33,9 +33,9 @@ from harness.models.device import Precision
 from harness.systems.asking import ChatModel, Effort
 from harness.systems.base import System, Upstream
 from harness.systems.context import Artefact, Context
-from harness.systems.model_name import HubModel, ModelName, as_written
-from harness.systems.prompt import PromptFile, UsesBundledPrompts
-from harness.systems.threshold import Threshold
+from harness.systems.llm.prompt import PromptFile, UsesBundledPrompts
+from harness.systems.settings.model_name import HubModel, ModelName, as_written
+from harness.systems.settings.threshold import Threshold
 
 _WITH_A_MODEL: dict[str, type[PairMeasure]] = {"bertscore": BERTScore, "judge": Judge}
 _THEIR_SETTINGS = ("model", "layer", "max_tokens", "prompt", "temperature", "reasoning_effort", "precision")

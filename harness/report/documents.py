@@ -16,10 +16,9 @@ from harness.report import questions
 from harness.scoring.folder import ITEMS, OUTPUTS, PROMPTS, RunFolder
 from harness.scoring.score import Gold, GoldItem
 from harness.stats.answers import UNREADABLE
-from harness.systems.criteria import implied_verdict
-from harness.systems.distil import Distil
-from harness.systems.passages import Passages
-from harness.systems.sections import Sections
+from harness.systems.llm.forms import implied_verdict
+from harness.systems.settings.distil import Distil
+from harness.systems.settings.reading import Passages, Sections
 from harness.web import json_script
 
 ROOM = 200_000_000

@@ -30,7 +30,7 @@ from harness.scoring.matrix_effects import factor_effects
 from harness.scoring.score import Gold, ScoredOutputs, all_pairs, over_folds
 from harness.scoring.yardsticks import agreement, always, commonest_answers
 from harness.systems.context import Artefact
-from harness.systems.sweep import value_at, with_value
+from harness.systems.settings.sweep import value_at, with_value
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "genai-prices", "torch", "transformers")
 _OF_CALIBRATION = ("brier", "ece", "calibration-slope")

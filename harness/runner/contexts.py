@@ -19,7 +19,7 @@ from harness.runner.plan import Job, Plan
 from harness.runner.workers import PendingError, Workers
 from harness.systems.base import System
 from harness.systems.context import Artefact, Context, NotCachedError, Peer
-from harness.systems.passages import Passages
+from harness.systems.settings.reading import Passages
 
 T = TypeVar("T")
 

@@ -10,10 +10,10 @@ from typing import Any
 from harness.core.errors import InputError
 from harness.core.items import FOR_A_PERSON, NO_SCORE, Labelled, Output, by_item
 from harness.core.labels import NEGATIVE, POSITIVE, Task
-from harness.systems.calibration import Calibration
 from harness.systems.ensemble import vote
-from harness.systems.sweep import Trial
-from harness.systems.threshold import Threshold
+from harness.systems.settings.calibration import Calibration
+from harness.systems.settings.sweep import Trial
+from harness.systems.settings.threshold import Threshold
 
 
 @dataclass(frozen=True)

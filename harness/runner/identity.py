@@ -10,7 +10,7 @@ from harness.core.errors import InputError
 from harness.core.files import digest
 from harness.measures.base import Measure
 from harness.systems.base import DECIDING, System
-from harness.systems.sweep import Trial, value_at
+from harness.systems.settings.sweep import Trial, value_at
 
 
 @dataclass

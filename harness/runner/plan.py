@@ -18,8 +18,8 @@ from harness.metrics.questions import misfit
 from harness.runner.identity import Variant, Variants, measure_hash
 from harness.runner.plugins import is_plugin
 from harness.systems.base import System
-from harness.systems.sweep import Trial
-from harness.systems.threshold import Threshold
+from harness.systems.settings.sweep import Trial
+from harness.systems.settings.threshold import Threshold
 
 Split = Literal["validation", "test", "new"]
 _REMEDY = "Add items of each class; those that are also in a later split are left out."

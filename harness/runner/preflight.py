@@ -9,7 +9,7 @@ from harness.runner.contexts import Contexts
 from harness.runner.plan import Plan
 from harness.runner.plugins import plugin_provenance
 from harness.systems.own_code.kinds import OwnCode
-from harness.systems.sweep import Trial
+from harness.systems.settings.sweep import Trial
 
 
 def refuse_code(plan: Plan) -> None:

@@ -24,7 +24,7 @@ from harness.runner.plan import Job
 from harness.runner.preflight import check
 from harness.runner.workers import together
 from harness.scoring.score import Gold, GoldItem
-from harness.systems.sweep import Range, Sweep, Trial
+from harness.systems.settings.sweep import Range, Sweep, Trial
 
 _DIVERGED = ("train", "learning_rate")
 _INSISTENT, _HOPELESS = 10, 500  # Repeated suggestions after which we draw at random, and after which we stop.

@@ -18,7 +18,7 @@ from harness.data.readers import open_records
 from harness.data.table import FILE, READ_ERROR
 from harness.screen.output import ABOUT, DUPLICATE_OF, NUMBER
 from harness.screen.triage import ACCEPT, REVIEW, Verdict, remarks
-from harness.systems.criteria import implied_verdict
+from harness.systems.llm.forms import implied_verdict
 from harness.web.figures import Study, check_figure, domains, write_figures
 
 STUDY, TO_CHECK = "study", "to_check"

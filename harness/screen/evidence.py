@@ -16,7 +16,7 @@ from harness.data.dataset import Dataset, Partition
 from harness.data.splitting import copy_finder, deal, lot
 from harness.runner.plan import select
 from harness.systems.base import System
-from harness.systems.threshold import CONFIDENCE, independent_positives, positives_needed
+from harness.systems.settings.threshold import CONFIDENCE, independent_positives, positives_needed
 
 MIN_RECALL = 0.95
 FOLDS = 5

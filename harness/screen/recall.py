@@ -14,7 +14,7 @@ from harness.runner.fitted import FittedSystem
 from harness.screen.evidence import Evidence, Placed, taken_on_trust
 from harness.screen.triage import FAILED, Judgement, judgements, scoring_systems
 from harness.systems.cascade import Cascade
-from harness.systems.threshold import CONFIDENCE, allowed_misses, lower_bound, positives_needed, rounded_down
+from harness.systems.settings.threshold import CONFIDENCE, allowed_misses, lower_bound, positives_needed, rounded_down
 
 
 class Recall(BaseModel):

@@ -10,7 +10,7 @@ from harness.core.labels import NEGATIVE, POSITIVE
 from harness.data.checklists import MET, UNDETERMINED
 from harness.runner.fitted import Outputs
 from harness.systems.citations import NOT_IN_TEXT
-from harness.systems.criteria import implied_verdict
+from harness.systems.llm.forms import implied_verdict
 
 INCLUDE, REVIEW, ACCEPT, UNLIKELY, EXCLUDE = DECISIONS = ("include", "review", "accept", "unlikely", "exclude")
 """In the order of a sorted file. `accept` is for a task that has no positive class."""

@@ -2,7 +2,7 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
@@ -12,10 +12,10 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, PlainValidator, ValidationInfo
 
 from harness.core.description import Description
-from harness.core.errors import InputError, Problem, suggest
+from harness.core.errors import InputError, Problem, UnreadableError, suggest
 from harness.core.items import Item, Labelled, Output, Status, pack_prompt
-from harness.core.labels import closed_object as closed_object
 from harness.core.progress import printable
+from harness.core.settings import Settings, Text, Texts
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
 from harness.data.splitting import lot
@@ -24,14 +24,41 @@ from harness.models.chat.messages import Json, Message, Reply, Request, Transpor
 from harness.models.device import Precision
 from harness.systems.base import System, Upstream, repeats_of
 from harness.systems.context import Artefact, Context
-from harness.systems.model_name import ModelName, as_written, find_model
-from harness.systems.prompt import EXTRACTORS_VARIABLES, Prompt, PromptFile, UsesBundledPrompts
-from harness.systems.replies import UnreadableError
-from harness.systems.sampling import Sampling
-from harness.systems.too_long import Fallback, TooLong, ask_to_fit, fallback_problems
+from harness.systems.llm.prompt import EXTRACTORS_VARIABLES, Prompt, PromptFile, UsesBundledPrompts
+from harness.systems.settings.model_name import ModelName, as_written, find_model
+from harness.systems.settings.too_long import Fallback, TooLong, fallback_problems
+
+
+class Sampling(Settings):
+    top_p: float | None = Field(None, ge=0, le=1)
+    """Sample from the likeliest tokens, up to this total probability."""
+    top_k: int | None = Field(None, ge=-1)
+    """Sample from this many tokens, where the server has the setting."""
+    min_p: float | None = Field(None, ge=0, le=1)
+    """Leave out tokens below this share of the likeliest one's probability, where the server has the setting."""
+    frequency_penalty: float | None = Field(None, ge=-2, le=2)
+    """Lowers a token's chance for each time that it has occurred."""
+    presence_penalty: float | None = Field(None, ge=-2, le=2)
+    """Lowers a token's chance once it has occurred."""
+    repetition_penalty: float | None = Field(None, gt=0)
+    """vLLM's and OpenRouter's penalty on repeated tokens."""
+    repeat_penalty: float | None = Field(None, gt=0)
+    """llama.cpp's name for repetition_penalty."""
+    logit_bias: dict[Text, Annotated[int, Field(ge=-100, le=100)]] | None = None
+    """What to add to the logit of each of these token ids."""
+    stop: Texts | None = None
+    """The reply ends before any of these texts."""
+    verbosity: Literal["low", "medium", "high"] | None = None
+    """How much a model that has this setting writes."""
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        return {name: value for name in Sampling.model_fields if (value := getattr(self, name)) is not None}
+
 
 _TOO_LONG: tuple[Status, str] = ("too-long", "the prompt does not fit in the model's context")
 _SHOWN_FIELDS = "shown fields"
+_SHORTEST = 100  # Characters. If no more than this fits, the instructions are what is too long.
 
 Build = Callable[[Item, Output | None, int, int | None], Request]
 """From an item, the upstream answer to show, the repeat, and how many characters of the item to show."""
@@ -300,7 +327,7 @@ class Asking(Sampling, System, UsesBundledPrompts):
             return await context.ask(request)
 
         try:
-            reply, output.flags = await ask_to_fit(item, self.too_long, self.max_characters, ask)
+            reply, output.flags = await _ask_to_fit(item, self.too_long, self.max_characters, ask)
             output.call = reply.key if reply else None
             if fault := fault_in(reply) if reply else _TOO_LONG:
                 output.status, output.reason = fault
@@ -346,3 +373,30 @@ def fixed_length(like: Item, build: Callable[[Item, int], Request]) -> int:
             return shared + sum(len(line) for line, _ in takewhile(lambda pair: pair[0] == pair[1], lines))
         shared += len(first)
     return 0
+
+
+async def _ask_to_fit(
+    item: Item, rule: TooLong | None, most: int | None, ask: Callable[[Item, int | None], Awaitable[Reply]]
+) -> tuple[Reply | None, list[str]]:
+    """A chat model's reply and its flags, or None if the text cannot be made to fit.
+
+    Only the server knows its tokenizer and its window, so it is asked with less and less. It does not bill a prompt
+    that it turns away, and every step is cached. `ask` takes the item, and how many characters of it to show.
+    """
+
+    def fitted(reply: Reply | None) -> bool:
+        return reply is not None and not reply.overflowed
+
+    async def whole(read: Item) -> Reply | None:
+        return None if most and len(read.text) > most else await ask(read, most)
+
+    reply, flags = await whole(item), []
+    if not fitted(reply) and isinstance(rule, Fallback) and (other := rule.of(item)):
+        reply, flags = await whole(other), ["fallback"]
+    length = len(item.text)
+    while not fitted(reply) and rule == "cut" and (reply is None or length > _SHORTEST):
+        length = int(length * min(0.9, 0.97 * (reply.fits or 0.75))) if reply else most or 0
+        reply, flags = await ask(item, length), ["cut"]
+    if reply is None or not fitted(reply):
+        return None, []
+    return reply, flags

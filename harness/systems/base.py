@@ -21,13 +21,12 @@ from harness.data.sources import Sources
 from harness.data.text import LocatedText, join_columns
 from harness.models.runtime import Runtime
 from harness.systems.context import Artefact, Context, NotCachedError
-from harness.systems.distil import Distil
-from harness.systems.passages import Passages, Queries, queries_for
-from harness.systems.sections import Sections
-from harness.systems.sweep import Sweep, with_first_values
-from harness.systems.threshold import ThresholdSetting
-from harness.systems.token_window import Window
-from harness.systems.training_set import TrainOn
+from harness.systems.settings.distil import Distil
+from harness.systems.settings.reading import Passages, Queries, Sections, queries_for
+from harness.systems.settings.sweep import Sweep, with_first_values
+from harness.systems.settings.threshold import ThresholdSetting
+from harness.systems.settings.too_long import Window
+from harness.systems.settings.train_on import TrainOn
 
 Upstream = Mapping[str, Mapping[str, Sequence[Output]]]
 """Other systems' outputs, by system and item id, in order of repeat."""

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -13,18 +14,18 @@ from pydantic import Field, model_validator
 
 from harness.core.description import Description
 from harness.core.errors import InputError, Problem
-from harness.core.items import Item, Labelled, Output
+from harness.core.field_values import as_stated
+from harness.core.items import Item, Labelled, Output, Shape
 from harness.core.labels import Answer, Task
 from harness.data.dataset import Dataset
 from harness.data.passages import stems
 from harness.data.settings import DatasetSettings
 from harness.systems.base import System, Upstream
 from harness.systems.context import Artefact, Context
-from harness.systems.dictionary import learn_dictionary, look_up
 from harness.systems.heads import Targets, outputs_of, save_commonest, targets
-from harness.systems.model_name import HubModel
-from harness.systems.token_window import WORD, Window
-from harness.systems.too_long import windows_provenance
+from harness.systems.settings.distil import WORD
+from harness.systems.settings.model_name import HubModel
+from harness.systems.settings.too_long import Window, windows_provenance
 
 MAX_FEATURES = 200_000
 _WHAT = {
@@ -274,3 +275,89 @@ def _apply_heads(
 def _shares(gold: Targets) -> list[float]:
     counts = Counter(gold.labels)
     return [counts[at] / max(len(gold.labels), 1) for at in range(len(gold.head.classes))]
+
+
+_LONGEST = 8  # Words in an entity.
+
+Dictionary = dict[str, str]
+"""For each entity's words, in small letters, how the training items write it."""
+
+
+def learn_dictionary(question: str, examples: Sequence[Labelled]) -> Dictionary:
+    """The entities that are gold in at least half of the training texts in which they occur."""
+    judged = [example for example in examples if question in example.answers]
+    golds = [{" ".join(_folded_words(entity)): entity for entity in example.answers[question]} for example in judged]
+    known = {phrase: entity for gold in golds for phrase, entity in gold.items()}
+    votes = Counter[str]()
+    for example, gold in zip(judged, golds, strict=True):
+        words = _folded_words(example.item.text)
+        for phrase in {one for at in range(len(words)) for one in _phrases(words, at)} & known.keys():
+            votes[phrase] += 1 if phrase in gold else -1
+    return {phrase: entity for phrase, entity in known.items() if votes[phrase] >= 0}
+
+
+def look_up(dictionary: Dictionary, text: str) -> list[str]:
+    """Each entity once. Where one lies within another, only the longer counts."""
+    words, found, at = _folded_words(text), [], 0
+    while at < len(words):
+        phrase = next((one for one in _phrases(words, at) if one in dictionary), "")
+        found += [dictionary[phrase]] if phrase else []
+        at += phrase.count(" ") + 1
+    return list(dict.fromkeys(found))
+
+
+def _folded_words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def _phrases(words: list[str], start: int) -> Iterator[str]:
+    """Those that begin at a word, longest first."""
+    return (" ".join(words[start:end]) for end in range(min(start + _LONGEST, len(words)), start, -1))
+
+
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?![a-z\d])|(?<=[。？！])|\n")
+
+
+class TrivialExtractor(System):
+    """A baseline extractor."""
+
+    REPORTED: ClassVar[set[str]] = {"answer"}
+    output_type: ClassVar[Shape] = "fields"
+
+    kind: Literal["trivial-extractor"] = "trivial-extractor"
+    answer: Literal["typical", "first-sentence"] = "typical"
+    """For each field: its most typical answer in the training split, or the text's first sentence."""
+
+    @property
+    def trains(self) -> bool:
+        return self.answer == "typical"
+
+    def fit(
+        self, train: Sequence[Labelled], validation: Sequence[Labelled], folder: Path, context: Context
+    ) -> dict[str, Any]:
+        typical = {name: _typical([as_stated(one.extract[name]) for one in train]) for name in context.task.fields}
+        (folder / "typical.json").write_text(json.dumps(typical))
+        return {"left_empty": [name for name, answer in typical.items() if not answer]}
+
+    def describe(self) -> Description:
+        return super().describe().model_copy(update={"role": "baseline"})
+
+    def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        context.progress.advance(len(batch))
+        if self.trains:
+            typical = json.loads((artefact.folder / "typical.json").read_text())
+            return [Output(item.id, fields=dict(typical)) for item in batch]
+        firsts = (_SENTENCE_END.split(item.text, maxsplit=1)[0] for item in batch)
+        return [
+            Output(item.id, fields=dict.fromkeys(context.task.fields, first))
+            for item, first in zip(batch, firsts, strict=True)
+        ]
+
+
+def _typical(answers: list[str]) -> str:
+    """Nothing, if most are empty; otherwise the one whose words are on average the commonest."""
+    words = {answer: set(re.findall(r"\w+", answer.casefold())) for answer in answers if answer}
+    if 2 * answers.count("") >= len(answers):
+        return ""
+    counts = Counter(word for answer in answers if answer for word in words[answer])
+    return max(sorted(words), key=lambda one: sum(counts[word] for word in words[one]) / max(len(words[one]), 1))

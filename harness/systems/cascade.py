@@ -24,7 +24,7 @@ from harness.stats.counts import ConfusionCounts, mcc
 from harness.systems.base import System, SystemName, Upstream, names_a_system, repeats_of
 from harness.systems.context import Artefact, Context
 from harness.systems.ensemble import vote
-from harness.systems.threshold import CONFIDENCE, Threshold, independent_positives, lower_bound, rounded_down
+from harness.systems.settings.threshold import CONFIDENCE, Threshold, independent_positives, lower_bound, rounded_down
 
 PERSON = "person"
 _ALWAYS, _NEVER = 2.0, -1.0

@@ -15,7 +15,7 @@ from harness.models.chat.api import Chat
 from harness.models.chat.messages import Reply, Request
 from harness.models.chat.versions import Version
 from harness.models.runtime import Runtime
-from harness.systems.conformance import breaks
+from harness.systems.llm.replies import breaks
 
 _CHUNK = 64  # Texts computed between saves and progress reports.
 

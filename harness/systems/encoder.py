@@ -27,9 +27,8 @@ from harness.models.weights import Weights
 from harness.systems.base import System, Upstream
 from harness.systems.context import Artefact, Context
 from harness.systems.heads import outputs_of, save_commonest, targets
-from harness.systems.model_name import HubModel
-from harness.systems.token_window import Window
-from harness.systems.too_long import Fallback, TooLongForEncoder, fallback_problems, windows_provenance
+from harness.systems.settings.model_name import HubModel
+from harness.systems.settings.too_long import Fallback, TooLongForEncoder, Window, fallback_problems, windows_provenance
 
 NEAR = 0.05
 """bf16 moves a probability by less than this. Closer calls are computed again in fp32, so that labels match."""

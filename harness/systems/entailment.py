@@ -19,9 +19,8 @@ from harness.stats.forest import fit_forest, forest_probabilities
 from harness.systems.base import System, Upstream
 from harness.systems.context import Artefact, Context
 from harness.systems.encoder import BF16
-from harness.systems.model_name import HubModel
-from harness.systems.token_window import Window
-from harness.systems.too_long import windows_provenance
+from harness.systems.settings.model_name import HubModel
+from harness.systems.settings.too_long import Window, windows_provenance
 
 
 class Entailment(System):

@@ -1,29 +1,32 @@
 """Predictions that someone else made, scored like any other system's."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 from statistics import median
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
+from urllib.parse import unquote
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from harness.core.description import Description
-from harness.core.errors import InputError, Problem, count, suggest
+from harness.core.errors import InputError, Problem, UnreadableError, count, suggest
+from harness.core.field_values import as_stated
 from harness.core.files import digest
-from harness.core.items import Item, Output, Split
-from harness.core.labels import NEGATIVE, POSITIVE, YES_NO, Task, label_key
+from harness.core.items import Citation, Item, Output, Shape, Split
+from harness.core.labels import NEGATIVE, POSITIVE, YES_NO, Answer, Question, Task, label_key
 from harness.core.settings import Text
+from harness.data.align import align
 from harness.data.dataset import Dataset
 from harness.data.rows import Rows
 from harness.data.settings import DatasetSettings
 from harness.data.sources import Sources
-from harness.data.table import Table
+from harness.data.table import FILE, Table
 from harness.systems.base import System, Upstream
 from harness.systems.context import Artefact, Context
-from harness.systems.imported_answers import as_runs, ids_without_a_row, in_order, label_reader, read_column
-from harness.systems.imported_questions import from_columns, from_replies
-from harness.systems.imported_quotes import problems_with_quotes, quotes_from_columns, quotes_from_replies
+from harness.systems.llm.forms import put_to, quote_in, read_answers
+from harness.systems.llm.replies import read_fields, read_label, read_object
 
 _ENOUGH_TO_SHOW_A_THRESHOLD = 5  # Answers on each side of it.
 
@@ -310,3 +313,201 @@ def _prove(table: Table, theirs: str, values: list[str], own: str) -> None:
             f"{len(wrong):,} of {len(values):,} rows differ. The rows do not line up: check `join` and the file."
         )
         raise InputError.at(table.name, line, message)
+
+
+_FOR_LABELS = ("validation", "label", "key", "score", "labels")
+
+
+class ImportedFields(Imported):
+    """A set of imported extractions."""
+
+    output_type: ClassVar[Shape] = "fields"
+    answers_questions: ClassVar[bool] = False
+
+    kind: Literal["imported-fields"] = "imported-fields"  # type: ignore[assignment]
+    columns: dict[Text, Text] = {}
+    """Their column for each field. Default: the one with the field's name."""
+
+    @model_validator(mode="after")
+    def _has_answers(self) -> Self:
+        for name in _FOR_LABELS:
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"`{name}` is for imported labels. Remove it, or write `kind: imported`.")
+        if self.reply and self.columns:
+            raise ValueError("give `columns` (one for each field) or `reply` (a column of raw replies), not both.")
+        return self
+
+    def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
+        yield from super().problems(dataset)
+        for name in self.columns:
+            if name not in dataset.extract:
+                yield Problem(f"this is not a field. {suggest(name, dataset.extract)}", key=("columns", name))
+
+    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
+        super().preflight(data, splits, context)
+        given = [sorted((output.item, output.fields) for output in run.values()) for run in context.run_state["test"]]
+        return {"predictions": digest(given)}
+
+    def _answer_columns(self, task: Task) -> list[str]:
+        return [self.reply] if self.reply else [self.columns.get(name, name) for name in task.fields]
+
+    def _read(self, table: Table, data: Dataset, ours: Rows, ids: list[str]) -> list[Output]:
+        names, columns = data.task.fields, [table.column(name) for name in self._answer_columns(data.task)]
+        if not self.reply:
+            cells = ([as_stated(row[column]) for column in columns] for row in table.rows)
+            return [Output(at, fields=dict(zip(names, own, strict=True))) for at, own in zip(ids, cells, strict=True)]
+        outputs = read_column(table, columns[0], ids, lambda reply, output: read_fields(reply, names, output))
+        if all(output.status != "ok" for output in outputs):
+            message = f"no reply is a JSON object with any of the keys {', '.join(names)}. Check `reply`."
+            raise InputError.at(table.name, None, message)
+        return outputs
+
+
+Reader = Callable[[str, Output], None]
+"""Fills in an output from a cell, or raises UnreadableError."""
+
+
+def as_runs(tables: list[Table], name: str) -> list[Table]:
+    """Each file is a run, unless each holds one answer. Then they are one run, and `file` holds their stems."""
+    if len(tables) < 2 or any(len(table.rows) != 1 for table in tables):
+        return tables
+    blank = {column: "" for table in tables for column in table.columns} | {FILE: ""}
+    run = Table(name, list(blank))
+    for at, table in enumerate(tables, 1):
+        run.add(at, blank | table.rows[0] | {FILE: unquote(PurePosixPath(table.name).stem)})
+    return [run]
+
+
+def ids_without_a_row(answers: Table, join: str, ids: Sequence[str]) -> set[str]:
+    column = answers.column(join)
+    absent = set(ids) - {row[column] for row in answers.rows}
+    if 2 * len(absent) > len(ids):
+        message = f"has no row for {len(absent):,} of {len(ids):,} items, which is too many to be unanswered."
+        raise InputError.at(answers.name, None, f"{message} Check `join`, or keep only their items with `where`.")
+    return absent
+
+
+def in_order(answers: Table, join: str, name: str, ids: Sequence[str], needed: Collection[int]) -> Table:
+    """One row of answers for each needed row of the documents, in their order. `name` is the documents' file."""
+    joined = align(answers, join, name, ids, needed)
+    order = [joined[row] for row in sorted(needed)]
+    return replace(answers, rows=[answers.rows[at] for at in order], lines=[answers.lines[at] for at in order])
+
+
+def read_column(answers: Table, column: str, ids: Sequence[str], read: Reader) -> list[Output]:
+    """An output for each row. One whose cell cannot be read is unparsable."""
+    outputs = [Output(name) for name in ids]
+    for output, row in zip(outputs, answers.rows, strict=True):
+        try:
+            read(row[column], output)
+        except UnreadableError as error:
+            output.status, output.reason = "unparsable", str(error)
+    return outputs
+
+
+def label_reader(task: Task, key: str | None) -> Reader:
+    """For cells that hold a label, or, with a key, an LLM's raw reply."""
+
+    def read(cell: str, output: Output) -> None:
+        output.label = task.match(cell) if key is None else read_label(cell, key, task)
+        if output.label is None:
+            raise UnreadableError(f"'{cell[:80]}' is not a label" if cell else "no answer")
+
+    return read
+
+
+_NO_ANSWER = Answer(None, "unparsable", "no answer")
+
+
+def from_replies(table: Table, column: str, questions: Sequence[Question], items: Sequence[Item]) -> list[Output]:
+    outputs, own = [Output(item.id) for item in items], table.column(column)
+    for output, item, row in zip(outputs, items, table.rows, strict=True):
+        try:
+            output.set_answers(read_answers(row[own], put_to(item, questions)))
+        except UnreadableError as error:
+            output.status, output.reason = "unparsable", str(error)
+    for name in (question.name for question in questions):
+        if outputs and all(output.answer(name).status != "ok" for output in outputs):
+            message = f"no reply has a readable answer to '{name}' ({outputs[0].answer(name).reason})."
+            raise InputError.at(table.name, None, f"{message} Check `reply`, and the question's name and classes.")
+    return outputs
+
+
+def from_columns(
+    table: Table,
+    columns: Mapping[str, str],
+    questions: Sequence[Question],
+    items: Sequence[Item],
+    labels: Mapping[str, str | None],
+) -> list[Output]:
+    """`labels` renames their answers before a question's own renaming does."""
+    theirs = {label_key(old): new for old, new in labels.items()}
+    by_question = {one.name: _column(table, columns[one.name], one, items, theirs) for one in questions}
+    outputs = [Output(item.id) for item in items]
+    for at, output in enumerate(outputs):
+        output.set_answers({name: answers[at] for name, answers in by_question.items()})
+    return outputs
+
+
+def _column(
+    table: Table, name: str, question: Question, items: Sequence[Item], labels: Mapping[str, str | None]
+) -> list[Answer]:
+    """An answer that cannot be read counts as wrong, unless it looks like another way of writing ours."""
+    column, answers, strange = table.column(name), [], []
+    renames = {old: question.renamed(new) for old, new in labels.items() if new is not None}
+    question = replace(question, renames={**question.renames, **renames})
+    for item, (line, row) in zip(items, table, strict=True):
+        cell, asked = row[column], question.for_item(item.fields)
+        try:
+            answers.append(_NO_ANSWER if labels.get(label_key(cell), "") is None else Answer(asked.read_cell(cell)))
+        except UnreadableError as error:
+            answers.append(Answer(None, "unparsable", str(error)))
+            strange += [(line, error)] if asked.applies(cell) else []
+    said = {answer.value for answer in answers if isinstance(answer.value, str)}
+    unused = question.kind == "class" and not said >= set(question.heads[0].classes)
+    if strange and (unused or 2 * len(strange) > len(answers)):
+        line, first = strange[0]
+        message = (
+            f"{count(len(strange), 'answer')} in '{column}' cannot be read: {first}. {first.remedy} "
+            "Map their names with `labels`, or to null where one means no answer."
+        )
+        raise InputError.at(table.name, line, message)
+    return answers
+
+
+Columns = bool | str | Mapping[str, str]
+
+
+def problems_with_quotes(columns: Columns, dataset: DatasetSettings) -> Iterator[Problem]:
+    questions = dataset.questions or {}
+    if not questions and not dataset.label:
+        yield Problem("extracted fields have no quotations. Use dataset.questions, or remove it.", key=("quotes",))
+    elif isinstance(columns, str) and len(questions) > 1:
+        yield Problem("name a column for each question, as in {QUESTION: COLUMN}.", key=("quotes",))
+    elif isinstance(columns, Mapping) and not questions:
+        yield Problem("the card has one label, so name one column.", key=("quotes",))
+    elif isinstance(columns, Mapping):
+        for name in columns.keys() - questions.keys():
+            yield Problem(f"this is not a question. {suggest(name, questions)}", key=("quotes", name))
+
+
+def quotes_from_columns(table: Table, columns: Columns, task: Task, outputs: Sequence[Output]) -> None:
+    names = list(task.named) if task.several else [""]
+    if isinstance(columns, bool):
+        columns = {name: f"{name}_quote" if name else "quote" for name in names}
+    for name, written in (dict.fromkeys(names, columns) if isinstance(columns, str) else columns).items():
+        column = table.column(written)
+        for output, row in zip(outputs, table.rows, strict=True):
+            if output.answers:  # Unreadable answers may be one object, shared between outputs.
+                if output.answers[name].status == "ok":
+                    output.answers[name].quote = row[column]
+            elif output.status == "ok":
+                output.citations = {name: Citation(row[column])}
+
+
+def quotes_from_replies(table: Table, replies: str, key: str, outputs: Sequence[Output]) -> None:
+    """For one label. Those of several questions are read with their answers."""
+    column = table.column(replies)
+    for output, row in zip(outputs, table.rows, strict=True):
+        if output.label is not None:
+            output.citations = {"": Citation(quote_in(read_object(row[column], key)) or "")}

@@ -1,7 +1,7 @@
 import pytest
 
 from harness.core.field_values import as_stated
-from harness.systems.replies import objects_in
+from harness.systems.llm.replies import objects_in
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.data.text import Span, join_columns
-from harness.systems.sections import Sections
+from harness.systems.settings.reading import Sections
 
 WORDS = ["Diagnosis:", "FINDINGS.", "History:", "benign", "é😀", " ", "  ", "\n", "\t", ". "]
 CELLS = st.lists(st.sampled_from(WORDS), max_size=12).map("".join)

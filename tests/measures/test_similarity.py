@@ -11,7 +11,7 @@ import harness
 from harness import InputError
 from harness.data.adapters import ebmnlp_rated
 from harness.measures.similarity import Calibration
-from harness.systems.threshold import Threshold
+from harness.systems.settings.threshold import Threshold
 from tests.support import answers, estimate, value
 from tests.support.server import completion, prompt_of
 

@@ -12,6 +12,7 @@ from pytest import approx
 
 from harness.core.cache import Cache
 from harness.core.files import digest
+from harness.core.labels import closed_object
 from harness.explain.engine import Engine, Subject, tokenize_text
 from harness.models.chat.decoding import CausalModel
 from harness.models.chat.local import LocalTransport
@@ -20,7 +21,6 @@ from harness.models.device import Device
 from harness.models.encoder.inference import Encoder
 from harness.models.runtime import Runtime
 from harness.models.weights import find_weights
-from harness.systems.asking import closed_object
 from tests.support.local import complete, next_logits, save_chat_model
 from tests.support.project import documents
 

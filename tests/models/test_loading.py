@@ -13,8 +13,10 @@ from harness import InputError
 from harness.core.cache import Cache
 from harness.models import weights
 from harness.models.loading import load_pretrained, load_tokenizer
-from harness.systems.model_name import ModelName
-from harness.systems.token_window import Window, counter_for
+from harness.systems.settings import model_name
+from harness.systems.settings.distil import counter_for
+from harness.systems.settings.model_name import ModelName
+from harness.systems.settings.too_long import Window
 from tests.support.local import save_chat_model
 from tests.support.project import documents
 
@@ -77,7 +79,7 @@ def test_what_was_made_from_lower_cased_text_is_not_reused(project, monkeypatch,
     old_bert(project.folder / "old", CASED)
     with monkeypatch.context() as unaware:
         unaware.setattr("harness.models.loading.cased_without_saying", lambda folder: False)
-        unaware.setattr("harness.systems.model_name.find_weights", lambda *how: weights.Weights(*weights._locate(*how)))
+        unaware.setattr(model_name, "find_weights", lambda *how: weights.Weights(*weights._locate(*how)))
         lower_cased = scores()
     assert scores() != lower_cased
 

@@ -8,7 +8,7 @@ from harness.core.errors import InputError
 from harness.core.items import Item, Labelled, Output
 from harness.core.labels import Choice, Task
 from harness.runner.api import estimate
-from harness.systems.calibration import Calibration
+from harness.systems.settings.calibration import Calibration
 from tests.support import LLM
 from tests.support.project import documents
 from tests.support.server import oracle

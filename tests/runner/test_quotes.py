@@ -10,7 +10,7 @@ import harness
 from harness.core.errors import InputError
 from harness.models.chat.messages import Token
 from harness.scoring.folder import RunFolder
-from harness.systems.logprobs import choice_probabilities
+from harness.systems.llm.logprobs import choice_probabilities
 from tests.support.project import documents
 from tests.support.questions import QUESTIONS, asking, trials
 from tests.support.server import prompt_of

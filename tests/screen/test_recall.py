@@ -7,7 +7,7 @@ from harness.runner.fitted import labelled_data
 from harness.runner.options import Options
 from harness.screen.evidence import plan_evidence
 from harness.screen.recall import equated
-from harness.systems.threshold import allowed_misses
+from harness.systems.settings.threshold import allowed_misses
 from tests.support import LLM
 
 

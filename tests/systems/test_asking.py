@@ -3,7 +3,7 @@ import re
 import pytest
 
 from harness.core.errors import InputError
-from harness.systems.llm import LLM
+from harness.systems.llm.classifier import LLM
 from tests import support
 from tests.support.project import documents
 from tests.support.server import prompt_of

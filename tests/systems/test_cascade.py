@@ -7,7 +7,7 @@ import pytest
 import harness
 from harness.core.errors import InputError
 from harness.runner.api import estimate
-from harness.systems.threshold import lower_bound
+from harness.systems.settings.threshold import lower_bound
 from tests.support import LLM
 from tests.support.project import documents
 from tests.support.providers import no_waiting, provider  # noqa: F401

@@ -6,7 +6,7 @@ from harness.core.cache import Cache
 from harness.core.items import Item
 from harness.data import keywords
 from harness.models.runtime import Runtime
-from harness.systems.distil import Distil
+from harness.systems.settings.distil import Distil
 from tests.support import LLM
 from tests.support.project import documents
 

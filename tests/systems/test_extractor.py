@@ -5,13 +5,13 @@ import pytest
 from pytest import approx
 
 import harness
-from harness.core.errors import InputError
+from harness.core.errors import InputError, UnreadableError
 from harness.core.items import Item, Output
 from harness.core.labels import Task
 from harness.core.questions import FreeText
 from harness.stats.exact import holm
-from harness.systems.extraction.extractor import Extractor
-from harness.systems.replies import UnreadableError, read_fields
+from harness.systems.llm.extractor import Extractor
+from harness.systems.llm.replies import read_fields
 from tests.support.extraction import DATASET, EXTRACTOR, REFERENCE, right_answer, trials
 from tests.support.server import completion, prompt_of
 

@@ -9,8 +9,8 @@ from harness import InputError
 from harness.core.errors import UnreadableError
 from harness.core.items import Output
 from harness.models.chat.messages import Reply, completion
-from harness.systems import own_format
-from harness.systems.own_format import OwnForm, OwnFormat
+from harness.systems.llm import own_format
+from harness.systems.llm.own_format import OwnForm, OwnFormat
 from tests.support import LLM
 from tests.support.project import documents
 from tests.support.server import prompt_of

@@ -3,10 +3,11 @@ from math import log
 import pytest
 from pytest import approx
 
+from harness.core.errors import UnreadableError
 from harness.core.labels import Choice, Task, label_key
 from harness.models.chat.messages import Token
-from harness.systems.logprobs import choice_probabilities
-from harness.systems.replies import UnreadableError, read_label
+from harness.systems.llm.logprobs import choice_probabilities
+from harness.systems.llm.replies import read_label
 
 CLASSES = ("include", "exclude", "HER2+", "HER2-", "1")
 TASK = Task.of(Choice(CLASSES, spellings={label_key(name): name for name in CLASSES}))

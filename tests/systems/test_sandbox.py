@@ -4,7 +4,7 @@ import pytest
 
 from harness import InputError
 from harness.core.files import BUNDLED
-from harness.systems.prompt import bundled_prompt, read_prompt
+from harness.systems.llm.prompt import bundled_prompt, read_prompt
 
 VARIABLES = {
     "text": "Mice were fed fat.", "fields": {"title": "Fat mice"}, "question": "A trial?", "binary": False,
@@ -51,7 +51,7 @@ def render(tmp_path, source):
 
 @pytest.mark.parametrize("source", GREEDY, ids=lambda source: source[:70])
 def test_a_greedy_template_is_refused_within_a_little_memory(tmp_path, monkeypatch, source):
-    monkeypatch.setattr("harness.systems.sandbox.MAX_SECONDS", 0.2)
+    monkeypatch.setattr("harness.systems.llm.sandbox.MAX_SECONDS", 0.2)
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match=r"ask\.md"):
@@ -84,7 +84,7 @@ def test_ordinary_templates_work(tmp_path, source, expected):
 
 
 def test_a_long_document_adds_eight_times_its_length_to_the_allowance(tmp_path, monkeypatch):
-    monkeypatch.setattr("harness.systems.sandbox.MAX_CHARACTERS", 100)
+    monkeypatch.setattr("harness.systems.llm.sandbox.MAX_CHARACTERS", 100)
     (path := tmp_path / "ask.md").write_text("{{ text }}" * 8)
     assert len(read_prompt(path, "ask.md").render({"text": "x" * 1000})[0]["content"]) == 8000
     path.write_text("{{ text }}" * 9)

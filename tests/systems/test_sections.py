@@ -2,7 +2,7 @@ import pytest
 
 from harness.core.errors import InputError
 from harness.data.text import LocatedText
-from harness.systems.sections import Sections
+from harness.systems.settings.reading import Sections
 from tests.support import LLM
 from tests.support.server import prompt_of
 

@@ -7,7 +7,7 @@ from sklearn.metrics import matthews_corrcoef
 
 from harness.core.errors import InputError
 from harness.core.items import Item, Labelled, Output
-from harness.systems.threshold import Threshold
+from harness.systems.settings.threshold import Threshold
 
 
 @given(st.integers(0, 2**32), st.sampled_from([0.55, 0.9, 1.0]))

@@ -20,7 +20,7 @@ from harness.runner.ray.worker import Done, Work
 from harness.runner.workers import Build, Call, PendingError, Workers
 from harness.systems.base import System
 from harness.systems.context import Context, NotCachedError
-from harness.systems.model_name import ModelName
+from harness.systems.settings.model_name import ModelName
 
 EXPLAINED_AT_ONCE = 16
 """Each text is explained by itself, and slowly, so small shards change nothing and keep more workers busy."""

@@ -12,7 +12,7 @@ from harness.core.files import private_folder
 from harness.models.runtime import Runtime
 from harness.models.weights import Weights
 from harness.systems.context import Artefact
-from harness.systems.model_name import ModelName
+from harness.systems.settings.model_name import ModelName
 
 Files = Mapping[str, bytes]
 

@@ -14,10 +14,12 @@ from dataclasses import dataclass, field
 from math import isfinite
 from typing import Any, NamedTuple
 
+from harness.core.errors import UnreadableError
 from harness.core.items import Status
+from harness.core.labels import closed_object
 from harness.models.chat.messages import Json, Message, Reply
-from harness.systems.asking import closed_object, fault_in
-from harness.systems.replies import UnreadableError, read_object
+from harness.systems.asking import fault_in
+from harness.systems.llm.replies import read_object
 
 TOOL = "mask_and_predict"
 _DEFINITION = closed_object({"definition": {"type": "string"}})

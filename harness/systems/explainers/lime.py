@@ -17,7 +17,7 @@ from harness.explain.perturbation import lime
 from harness.systems.context import Context
 from harness.systems.explainers.algorithms import Budgeted
 from harness.systems.explainers.base import finish
-from harness.systems.model_name import HubModel
+from harness.systems.settings.model_name import HubModel
 
 _WORD = re.compile(r"\w+")
 

@@ -25,9 +25,9 @@ from harness.models.chat.prices import tokens_in_figures
 from harness.systems.asking import Asking
 from harness.systems.base import Upstream
 from harness.systems.context import Artefact, Context, NotCachedError
-from harness.systems.criteria import CriteriaFile
 from harness.systems.explainers.base import NO_TOKENS, NOT_FINITE, Explainer, filled
 from harness.systems.explainers.conversation import FAULTS, TOOL, Conversation, EndedError, Mask, Protocol, Send, Turn
+from harness.systems.llm.forms import CriteriaFile
 
 _AT_ONCE = 64  # Masks computed between chances to stop.
 _Lists = Annotated[int, Field(ge=1, le=1000)]

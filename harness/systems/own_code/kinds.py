@@ -21,12 +21,12 @@ from harness.core.items import Item, Output, most_probable
 from harness.core.labels import NEGATIVE, POSITIVE, Task, label_key
 from harness.core.settings import Text, existing, find, listed, origin_of
 from harness.data.dataset import Dataset
-from harness.systems.answer_form import put_to, read_answers
 from harness.systems.base import System, Upstream
 from harness.systems.context import Artefact, Context, NotCachedError
-from harness.systems.model_name import as_written
+from harness.systems.llm.forms import put_to, read_answers
 from harness.systems.own_code import worker
 from harness.systems.own_code.process import Answer, InProcess, Program, Reply, in_shares
+from harness.systems.settings.model_name import as_written
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a system does with a document that does not fit its model."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -11,9 +11,17 @@ from harness.core.errors import Problem, suggest
 from harness.core.items import Item
 from harness.core.settings import Settings, Texts
 from harness.data.rows import join_text
-from harness.models.chat.messages import Reply
+from harness.systems.settings.model_name import ModelName
 
-_SHORTEST = 100  # Characters. If no more than this fits, the instructions are what is too long.
+
+@dataclass(frozen=True)
+class Window:
+    """An encoder, and how much it reads."""
+
+    model: ModelName
+    max_tokens: int
+    beside: tuple[str, ...] = ()
+    """Texts of which one at a time shares the window with the document."""
 
 
 class Fallback(Settings):
@@ -50,30 +58,3 @@ def fallback_problems(rule: TooLongForEncoder | None, columns: Sequence[str]) ->
         if column not in columns:
             remedy = f"{suggest(column, columns)} Add others to dataset.fields."
             yield Problem(f"'{column}' is not a column that systems read. {remedy}", key=("too_long", "fallback"))
-
-
-async def ask_to_fit(
-    item: Item, rule: TooLong | None, most: int | None, ask: Callable[[Item, int | None], Awaitable[Reply]]
-) -> tuple[Reply | None, list[str]]:
-    """A chat model's reply and its flags, or None if the text cannot be made to fit.
-
-    Only the server knows its tokenizer and its window, so it is asked with less and less. It does not bill a prompt
-    that it turns away, and every step is cached. `ask` takes the item, and how many characters of it to show.
-    """
-
-    def fitted(reply: Reply | None) -> bool:
-        return reply is not None and not reply.overflowed
-
-    async def whole(read: Item) -> Reply | None:
-        return None if most and len(read.text) > most else await ask(read, most)
-
-    reply, flags = await whole(item), []
-    if not fitted(reply) and isinstance(rule, Fallback) and (other := rule.of(item)):
-        reply, flags = await whole(other), ["fallback"]
-    length = len(item.text)
-    while not fitted(reply) and rule == "cut" and (reply is None or length > _SHORTEST):
-        length = int(length * min(0.9, 0.97 * (reply.fits or 0.75))) if reply else most or 0
-        reply, flags = await ask(item, length), ["cut"]
-    if reply is None or not fitted(reply):
-        return None, []
-    return reply, flags

@@ -8,22 +8,32 @@ from typing import Any, ClassVar, Literal
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from harness.core.description import Description
-from harness.core.errors import Problem
+from harness.core.errors import Problem, UnreadableError
 from harness.core.files import digest
 from harness.core.items import Citation, Item, Labelled, Output
 from harness.core.labels import NEGATIVE, POSITIVE, YES_NO, Choice, Task, closed_object
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
 from harness.models.chat.messages import Json, Reply, Request
-from harness.systems.answer_form import AnswerForm, answers_among, as_reply, put_to, quote_in
 from harness.systems.asking import Asking, class_question
 from harness.systems.base import SystemName, Upstream
 from harness.systems.context import Artefact, Context
-from harness.systems.criteria import Criteria, CriteriaFile, Undetermined, implied_verdict, summarise_ratings
-from harness.systems.logprobs import choice_probabilities
-from harness.systems.own_format import OwnForm, OwnFormat
-from harness.systems.prompt import Prompt
-from harness.systems.replies import UnreadableError, read_object
+from harness.systems.llm.forms import (
+    AnswerForm,
+    Criteria,
+    CriteriaFile,
+    Undetermined,
+    answers_among,
+    as_reply,
+    implied_verdict,
+    put_to,
+    quote_in,
+    summarise_ratings,
+)
+from harness.systems.llm.logprobs import choice_probabilities
+from harness.systems.llm.own_format import OwnForm, OwnFormat
+from harness.systems.llm.prompt import Prompt
+from harness.systems.llm.replies import read_object
 
 _TEXT = {"type": "string"}
 _AGREES = Choice((NEGATIVE, POSITIVE), (POSITIVE,), YES_NO)

@@ -19,7 +19,7 @@ from harness.data.settings import DatasetSettings
 from harness.models.chat.api import LOCAL
 from harness.models.chat.messages import Json, Reply, Request
 from harness.systems.asking import Asking
-from harness.systems.model_name import as_written
+from harness.systems.settings.model_name import as_written
 
 TIMEOUT = 2
 """Seconds in which a pattern has to read one reply."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
 from harness.models.chat.messages import Token
-from harness.systems.replies import REASONING_END
+from harness.systems.llm.replies import REASONING_END
 
 _PLACEHOLDER = -9000  # OpenAI gives -9999 for a token that it did not score.
 _RAW_SPACES = str.maketrans("▁Ġ", "  ")  # Some servers send tokens as the tokenizer spells them.

@@ -10,18 +10,18 @@ from harness.core.errors import Problem
 from harness.core.field_values import as_stated
 from harness.core.files import digest
 from harness.core.items import Item, Labelled, Output, Shape
-from harness.core.labels import label_key
+from harness.core.labels import closed_object, label_key
 from harness.core.settings import distinct_labels
 from harness.core.yaml import read_yaml
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
 from harness.models.chat.api import LOCAL
 from harness.models.chat.messages import Json, Message, Reply, Request
-from harness.systems.asking import Asking, closed_object
+from harness.systems.asking import Asking
 from harness.systems.base import Upstream
 from harness.systems.context import Artefact, Context
-from harness.systems.prompt import bundled_prompt
-from harness.systems.replies import read_fields
+from harness.systems.llm.prompt import bundled_prompt
+from harness.systems.llm.replies import read_fields
 
 _SWITCHES = ("persona", "chain_of_thought")
 _TEXT: Json = {"type": "string"}

@@ -1,19 +1,24 @@
-"""One reply that answers several questions: its schema, the words that ask for it, and how it is read."""
+"""The replies that we ask for: each form's schema, the words that ask for it, and how it is read."""
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import PlainValidator, ValidationInfo
 
 from harness.core.errors import InputError, UnreadableError
 from harness.core.items import Item, Output
-from harness.core.labels import Answer, Choice, Question, Task, Value, closed_object, label_key
+from harness.core.labels import NEGATIVE, POSITIVE, Answer, Choice, Question, Task, Value, closed_object, label_key
 from harness.core.progress import printable
+from harness.data.checklists import MET, UNDETERMINED, UNMET, find_checklist
 from harness.models.chat.messages import Json, Reply
-from harness.systems.logprobs import choice_probabilities
-from harness.systems.prompt import Prompt
-from harness.systems.replies import answers_in, objects_in, without_thinking
+from harness.systems.llm.logprobs import choice_probabilities
+from harness.systems.llm.prompt import Prompt
+from harness.systems.llm.replies import answers_in, objects_in, without_thinking
+from harness.systems.settings.model_name import as_written
 
 _LINE = re.compile(r"^([ \t]*)(\w[\w -]*):(.*)$", re.M)
 
@@ -130,3 +135,60 @@ def _lines(text: str) -> list[dict[str, Any]]:
         else:
             heading = name
     return found
+
+
+RATINGS = (MET, UNMET, UNDETERMINED)
+_SPELLINGS = {label_key(rating): rating for rating in RATINGS} | {"true": MET, "false": UNMET, "notmet": UNMET}
+Undetermined = Literal["unmet", "met", "model"]
+
+
+@dataclass(frozen=True)
+class _Criterion(Choice):
+    full_text: bool = False
+    """The whole article settles it, so the model is asked for true or false."""
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return {"type": "boolean"} if self.full_text else super().schema
+
+
+@dataclass(frozen=True)
+class Criteria:
+    written: str
+    wording: Mapping[str, str]
+
+    def questions(self, full_text: bool) -> list[Choice]:
+        return [_Criterion(RATINGS, spellings=_SPELLINGS, name=name, full_text=full_text) for name in self.wording]
+
+
+def implied_verdict(ratings: Mapping[str, str]) -> str | None:
+    """The label that the ratings settle, or None if it hangs on those that could not be determined."""
+    values = set(ratings.values())
+    return NEGATIVE if UNMET in values else None if UNDETERMINED in values else POSITIVE
+
+
+def summarise_ratings(outputs: Sequence[Output]) -> dict[str, Any]:
+    """How often each criterion got each rating, and how often the model's verdict went against its own ratings."""
+    rated = [output.details for output in outputs if "ratings" in output.details]
+    counts = {
+        key: Counter(details["ratings"][key] for details in rated) for key in (rated[0]["ratings"] if rated else ())
+    }
+    return {
+        "rated": len(rated),
+        "criteria": {key: {rating: seen[rating] for rating in RATINGS} for key, seen in counts.items()},
+        "contradictions": sum(
+            "verdict" in details and implied_verdict(details["ratings"]) not in (None, details["verdict"])
+            for details in rated
+        ),
+    }
+
+
+def _find_criteria(written: Any, info: ValidationInfo) -> Criteria:
+    if isinstance(written, Criteria):
+        return written
+    if not (wording := find_checklist(written, info).criteria):
+        raise ValueError(f"'{written}' has questions, which give no verdict. Name it as dataset.questions.")
+    return Criteria(str(written), wording)
+
+
+CriteriaFile = Annotated[Criteria, PlainValidator(_find_criteria, json_schema_input_type=str), as_written]

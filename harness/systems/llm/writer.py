@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar, Literal
 
-from harness.core.errors import InputError, Problem
+from harness.core.errors import InputError, Problem, UnreadableError
 from harness.core.files import digest
 from harness.core.items import Item, Output, Shape
 from harness.data.dataset import Dataset
@@ -13,7 +13,7 @@ from harness.models.chat.messages import Reply, Request
 from harness.systems.asking import Asking, class_question
 from harness.systems.base import SystemName, Upstream
 from harness.systems.context import Artefact, Context
-from harness.systems.replies import UnreadableError, without_thinking
+from harness.systems.llm.replies import without_thinking
 
 
 class Writer(Asking):

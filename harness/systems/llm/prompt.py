@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from string import Formatter
 from typing import Annotated, Any, Self
 
 from jinja2 import Template, TemplateSyntaxError, meta, nodes
@@ -16,9 +17,49 @@ from harness.core.errors import InputError, Problem, suggest
 from harness.core.files import BUNDLED, digest, read_text
 from harness.core.settings import Settings, bundled_for, find_file
 from harness.models.chat.messages import Message
-from harness.systems.model_name import as_written
-from harness.systems.plain_prompt import MOST_FIELDS, PlainTemplate, is_format_string, looks_plain
-from harness.systems.sandbox import MAX_SOURCE, MeteredSandbox, Sandbox, allowance
+from harness.systems.llm.sandbox import MAX_SOURCE, MeteredSandbox, Sandbox, allowance
+from harness.systems.settings.model_name import as_written
+
+MOST_FIELDS = 100
+_VARIABLES = ("text", "question", "reply_format")
+_FIELD = re.compile(r"\{([^\W\d]\w*)\}")
+_FIELD_OR_ESCAPE = re.compile(rf"\{{\{{|\}}\}}|{_FIELD.pattern}")
+_JINJA = re.compile(r"\{%|\{\{-?\s*(text|fields)\b")
+
+
+def looks_plain(source: str) -> bool:
+    return bool(_FIELD.search(source)) and not _JINJA.search(source)
+
+
+def is_format_string(source: str) -> bool:
+    """If so, a doubled brace stands for one. Otherwise, as with a bare example of JSON, every other brace is text."""
+    try:
+        fields = [field[1:] for field in Formatter().parse(source) if field[1] is not None]
+    except ValueError:
+        return False
+    return all(name and name.isidentifier() and not spec and not conversion for name, spec, conversion in fields)
+
+
+@dataclass(frozen=True)
+class PlainTemplate:
+    source: str
+    escapes: bool
+
+    @property
+    def _pattern(self) -> re.Pattern[str]:
+        return _FIELD_OR_ESCAPE if self.escapes else _FIELD
+
+    def reads(self) -> Iterator[tuple[str, int]]:
+        """Each field as the variable that it stands for, with its line."""
+        for line, text in enumerate(self.source.split("\n"), 1):
+            for name in filter(None, self._pattern.findall(text)):
+                yield from [(name, line)] if name in _VARIABLES else [("fields", line), (f"fields.{name}", line)]
+
+    def render(self, variables: Mapping[str, Any]) -> str:
+        """A column named `question` comes before the card's question."""
+        values = {**variables, **variables["fields"], "text": variables["text"]}
+        return self._pattern.sub(lambda found: str(values[found[1]]) if found[1] else found[0][0], self.source)
+
 
 VARIABLES = {
     "text", "fields", "question", "binary", "classes", "definitions", "reply_format",

@@ -1,0 +1,1 @@
+"""The settings that kinds share, each with what it does."""
