@@ -10,13 +10,14 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock
 
 from harness.core.errors import InputError, UnavailableError
-from harness.core.files import file_digest, home, private_folder, writing
+from harness.core.files import compact_json, file_digest, home, private_folder, writing
 
+T = TypeVar("T")
 FORMAT = 1
 CHECKPOINT = "checkpoint"
 """The subfolder of a fit that outlasts an interruption. It is removed once the fit is whole."""
@@ -27,6 +28,7 @@ _ENTRY = "SELECT CAST(value AS BLOB), kind = 'reply', crc FROM entries LEFT JOIN
 _TABLES = """
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, kind, value, created);
 CREATE TABLE IF NOT EXISTS checksums (key TEXT PRIMARY KEY, crc) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS claims (key TEXT PRIMARY KEY, run) WITHOUT ROWID;
 CREATE TRIGGER IF NOT EXISTS deleted AFTER DELETE ON entries BEGIN DELETE FROM checksums WHERE key = old.key; END;
 CREATE TRIGGER IF NOT EXISTS edited AFTER UPDATE ON entries BEGIN DELETE FROM checksums WHERE key = old.key; END;
 """
@@ -74,18 +76,26 @@ class Cache:
         if not found:
             self._db.execute(f"PRAGMA user_version={FORMAT}")
 
-    def query(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+    def _transaction(self, work: Callable[[sqlite3.Connection], T]) -> T:
         try:
             with self._lock, self._db:
-                return self._db.execute(sql, values).fetchall()
+                return work(self._db)
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from None
+
+    def query(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        return self._transaction(lambda db: db.execute(sql, values).fetchall())
+
+    def claim(self, key: str, run: str) -> bool:
+        """Note that a run is about to ask for this reply, unless another already is."""
+        insert = "INSERT OR IGNORE INTO claims VALUES (?, ?)"
+        return self._transaction(lambda db: db.execute(insert, (key, run)).rowcount > 0)
 
     def get(self, key: str) -> Any:
         """The stored JSON value, or None. A damaged entry is removed, so that it can be made again."""
         for stored, is_reply, crc in self.query(_ENTRY, (key,)):
-            with suppress(ValueError, LookupError, TypeError):
-                value = json.loads(stored)
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                value = json.loads(stored.decode())
                 if crc is None:  # An entry from before there were checksums.
                     if not is_reply or isinstance(value["choices"][0]["message"], dict):
                         return value
@@ -97,17 +107,17 @@ class Cache:
     def has(self, key: str) -> bool:
         return self.get(key) is not None
 
-    def put(self, kind: str, entries: Iterable[tuple[str, Any]]) -> int:
-        """Store JSON values by key, and return how many were new. The first value stored under a key stays."""
-        rows = [(key, kind, json.dumps(value, separators=(",", ":")), int(time.time())) for key, value in entries]
-        try:
-            with self._lock, self._db:
-                insert = "INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?)"
-                new = [(row[0], zlib.crc32(row[2].encode())) for row in rows if self._db.execute(insert, row).rowcount]
-                self._db.executemany("INSERT OR REPLACE INTO checksums VALUES (?, ?)", new)
-        except sqlite3.DatabaseError as error:
-            raise self._explained(error) from None
-        return len(new)
+    def put(self, kind: str, entries: Iterable[tuple[str, Any]], replace: bool = False) -> int:
+        """Store JSON values by key, and return how many were new. Without `replace`, a key keeps its first value."""
+        rows = [(key, kind, compact_json(value), int(time.time())) for key, value in entries]
+        insert = f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO entries VALUES (?, ?, ?, ?)"
+
+        def store(db: sqlite3.Connection) -> int:
+            new = [(row[0], zlib.crc32(row[2].encode())) for row in rows if db.execute(insert, row).rowcount]
+            db.executemany("INSERT OR REPLACE INTO checksums VALUES (?, ?)", new)
+            return len(new)
+
+        return self._transaction(store)
 
     def close(self) -> None:
         with self._lock:

@@ -24,6 +24,7 @@ _WESTERN = "cp1252"
 _LEGACY = (_WESTERN, "cp1250", "cp1251", "cp1253", "gb18030", "big5", "cp949", "cp932", "mac-roman")
 _SAMPLE = 200_000  # Bytes from which an encoding is guessed.
 _COMMON_UTF_8 = re.compile("[\xa0-\xff\u0391-\u03bf\u2010-\u22ff]")  # Accents, Greek, dashes, quotes and signs.
+compact_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def home(*parts: str) -> Path:
@@ -153,7 +154,7 @@ def writing(path: Path) -> Iterator[TextIO]:
 
 def digest(*values: object) -> str:
     """The SHA-256 of JSON values. Key order counts, because a reply schema's order changes the reply."""
-    return hashlib.sha256(json.dumps(values, separators=(",", ":")).encode()).hexdigest()
+    return hashlib.sha256(compact_json(values).encode()).hexdigest()
 
 
 def file_digest(path: Path) -> str:

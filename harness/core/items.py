@@ -21,6 +21,7 @@ NO_SCORE = "no-score"
 """The flag of an answer whose score was filled in."""
 FOR_A_PERSON = "person"
 """The flag of an output that is left to a person. On a labelled item, the runner then gives it the gold label."""
+_LEFT_OUT: tuple[object, ...] = (None, [], {})
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,8 +171,7 @@ class Output:
             self.scores = dict(zip(task.classes, probabilities, strict=True))
 
     def to_json(self) -> dict[str, Any]:
-        values = ((name, getattr(self, name)) for name in self.__slots__)
-        stored = {name: value for name, value in values if value not in (None, [], {})}
+        stored = {name: value for name in self.__slots__ if (value := getattr(self, name)) or value not in _LEFT_OUT}
         if self.answers:
             stored["answers"] = {name: answer.to_json() for name, answer in self.answers.items()}
         if self.citations:

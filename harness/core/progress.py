@@ -13,7 +13,8 @@ _LOG_EVERY = 30  # Seconds between lines where there is no terminal to redraw.
 
 def printable(text: str) -> str:
     """A server's or a model's words on one line, with nothing that a terminal would obey or UTF-8 cannot hold."""
-    return "".join(c if c.isprintable() else "?" for c in " ".join(text[:2000].split()))
+    line = " ".join(text[:2000].split())
+    return line if line.isprintable() else "".join(c if c.isprintable() else "?" for c in line)
 
 
 class Progress:

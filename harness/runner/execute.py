@@ -366,8 +366,7 @@ class Executor:
             return
         cache, key, items = self.contexts.runtime.cache, self._pace_key(job), len({o.item for o in outputs})
         if items > (cache.get(key) or {"items": 0})["items"]:
-            cache.query("DELETE FROM entries WHERE key = ?", (key,))
-            cache.put("prediction", [(key, {"items": items, "seconds": context.seconds})])
+            cache.put("prediction", [(key, {"items": items, "seconds": context.seconds})], replace=True)
 
     def _pace_key(self, job: Job) -> str:
         return digest("pace", self.variant(job).identity, self.plan.data.hash)

@@ -47,6 +47,5 @@ class Store:
             for item, entry in entries.items()
             if all(output.status != "failed" for output in entry.outputs)
         ]
-        for key, _ in rows if any(consulted for _, (_, consulted) in rows) else ():
-            self._cache.query("DELETE FROM entries WHERE key = ?", (key,))  # It rested on answers that have changed.
-        self._cache.put("prediction", rows)
+        # An entry that is already there rested on a consulted system's answers that have since changed.
+        self._cache.put("prediction", rows, replace=any(entry.consulted for entry in entries.values()))

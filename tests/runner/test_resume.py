@@ -1,3 +1,4 @@
+import itertools
 import json
 import random
 import resource
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.core.files import home
 from harness.runner.api import run
 from harness.scoring.folder import RunFolder
 from tests.support import LLM
@@ -91,17 +93,46 @@ def test_a_full_disk_stops_the_spending_and_spoils_nothing(project, provider):
     assert project.run({"llm": LLM}).complete and len(provider.requests) <= 300 + 2 * 16
 
 
-def test_four_processes_share_an_empty_cache_and_a_run_folder(project, provider):
+def test_four_processes_that_share_an_empty_cache_and_a_run_folder_pay_for_each_request_once(project, provider):
     project.csv("test.csv", documents(100))
     project.card({"llm": LLM})
-    dice = random.Random(0)
-    provider.answer = lambda body: json.dumps({"label": dice.random() < 0.5})
+    dice, all_started = random.Random(0), threading.Event()
+    provider.answer = lambda body: all_started.wait(120) and json.dumps({"label": dice.random() < 0.5})
     processes = [start(project) for _ in range(4)]
+    for process in processes:  # Each has found that the cache lacks every reply.
+        next(line for line in process.stderr if "100 new requests" in line)
+    all_started.set()
     assert [(process.communicate(), process.returncode)[1] for process in processes] == [0] * 4
-    outputs, asked = project.outputs("llm"), len(provider.requests)
-    assert len(RunFolder.open(project.out).outputs("llm")) == 100
+    outputs = project.outputs("llm")
+    assert len(RunFolder.open(project.out).outputs("llm")) == len(provider.requests) == 100
     project.run({"llm": LLM})
-    assert (len(provider.requests), project.outputs("llm")) == (asked, outputs)
+    assert (len(provider.requests), project.outputs("llm")) == (100, outputs)
+    assert not list(home("claims").iterdir())
+
+
+@pytest.mark.parametrize(("stop", "options"), [(signal.SIGKILL, []), (signal.SIGSTOP, ["--timeout", "3"])])
+def test_a_run_takes_over_the_requests_of_one_that_is_killed_or_suspended(project, provider, stop, options):
+    project.card({"llm": LLM})
+    arrived, released, numbers = threading.Barrier(11, timeout=120), threading.Event(), itertools.count()
+
+    def answer(body):
+        if next(numbers) < 10:
+            arrived.wait()
+            released.wait(120)
+        return counted(body)
+
+    provider.answer, first = answer, start(project)
+    arrived.wait()
+    second = start(project, *options)
+    next(line for line in second.stderr if "10 new requests" in line)
+    first.send_signal(stop)
+    try:
+        second.communicate(timeout=120)
+    finally:
+        first.kill()
+        first.communicate()
+        released.set()
+    assert (second.returncode, len(provider.requests)) == (0, 20)
 
 
 @pytest.mark.parametrize("moves", range(1, 8))

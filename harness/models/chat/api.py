@@ -14,6 +14,7 @@ from harness.core.files import digest
 from harness.core.network import is_offline
 from harness.core.progress import Progress
 from harness.models.chat.batches import Batches, remove_leftovers
+from harness.models.chat.claims import Claims
 from harness.models.chat.faults import Retries
 from harness.models.chat.messages import Json, Reply, Request, TransportError, dated
 from harness.models.chat.policy import Policy, VersionInUse
@@ -58,6 +59,7 @@ class Chat:
         self.offline = is_offline(self._policy.offline)
         self.batching = self._policy.batch
         self._online, self._started = not (self.offline or dry_run), time.time()
+        self._claims = Claims(cache, progress, self._policy.timeout)
         self._stores: dict[str, ReplyStore] = {}
         self._transports: dict[str, Transport] = {}
         self._retries: dict[str, Retries] = {}
@@ -109,11 +111,8 @@ class Chat:
     async def chat(self, request: Request) -> Reply:
         """The model's reply, from the cache if it is there. Raises TransportError if none can be had."""
         key = self.key(request)
-        if store := self._stores.get(request.model):
-            if reply := await store.get(key, request):
-                return replace(reply, cached=False) if key in self._batched else reply
-        elif (body := self._cache.get(key)) is not None:
-            return Reply(key, body, cached=True)
+        if reply := await self._stored(key, request):
+            return replace(reply, cached=False) if key in self._batched else reply
         if self._instead:
             self._instead(key, request)
             raise TransportError("it has not been asked yet")
@@ -128,15 +127,24 @@ class Chat:
             # If the run has stopped by the time it fails, no one is left to hear of that.
             self._in_flight[key].add_done_callback(lambda task: task.cancelled() or task.exception())
         reply = await asyncio.shield(self._in_flight[key])
-        return store.hand_out(replace(reply, cached=asked), request) if store else replace(reply, cached=asked)
+        reply, store = replace(reply, cached=True) if asked else reply, self._stores.get(request.model)
+        return store.hand_out(reply, request) if store else reply
+
+    async def _stored(self, key: str, request: Request) -> Reply | None:
+        if store := self._stores.get(request.model):
+            return await store.get(key, request)
+        return None if (body := self._cache.get(key)) is None else Reply(key, body, cached=True)
 
     async def _ask(self, request: Request, key: str) -> Reply:
         try:
-            body = await self._announce(request.model).send(request, key)
-            if store := self._stores.get(request.model):
-                return await store.put(key, body)
-            self._cache.put("reply", [(key, dated(body))])
-            return Reply(key, self._cache.get(key))  # Another process may have stored its own first.
+            async with self._claims.holding(key):
+                if reply := await self._stored(key, request):
+                    return reply
+                body = await self._announce(request.model).send(request, key)
+                if store := self._stores.get(request.model):
+                    return await store.put(key, body)
+                self._cache.put("reply", [(key, dated(body))])
+                return Reply(key, self._cache.get(key))  # A run that took this one for suspended may have come first.
         finally:
             del self._in_flight[key]
 
@@ -211,6 +219,7 @@ class Chat:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
+            self._claims.close()
 
     async def _keep_what_is_paid_for(self) -> None:
         for retries in self._retries.values():

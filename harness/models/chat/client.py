@@ -5,6 +5,7 @@ It takes about half a second to import, so this module is imported only when the
 
 import asyncio
 import json
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import cached_property
@@ -57,10 +58,6 @@ class Client:
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self._endpoint, self._timeout, self._closing = endpoint, timeout, AsyncExitStack()
         _refuse_socks(endpoint)
-        try:
-            trusted = httpx2.create_ssl_context()
-        except OSError as error:
-            raise InputError(f"The certificates in SSL_CERT_FILE or SSL_CERT_DIR cannot be read ({error}).") from None
         parts = urlsplit(endpoint.address)
         # Given the key and the address, the client does not take OpenAI's from the environment.
         self._openai = _OpenAI(
@@ -71,7 +68,7 @@ class Client:
             timeout=_CONNECTING,
             http_client=DefaultAioHttpClient(
                 auth=(unquote(parts.username or ""), unquote(parts.password or "")) if endpoint.has_login else None,
-                verify=trusted,
+                verify=_trusted(endpoint),
                 trust_env=not endpoint.loopback,  # Text for a server on this machine must not leave by a proxy.
                 follow_redirects=False,
                 limits=httpx2.Limits(max_connections=100_000, keepalive_expiry=15),
@@ -88,13 +85,16 @@ class Client:
         sending = self._openai.post(self._completions, cast_to=httpx2.Response, content=content, options=_OPTIONS)
         return await self._exchange(sending)
 
-    async def call(self, method: Callable[[Any], Awaitable[Any]], timeout: float | None = None) -> Answer:
+    async def models(self, timeout: float) -> Answer:
+        return await self._exchange(self._openai.get("/models", cast_to=httpx2.Response), timeout)
+
+    async def call(self, method: Callable[[Any], Awaitable[Any]]) -> Answer:
         """Any other call, as in `lambda api: api.files.delete(name)`."""
 
         async def raw() -> Any:
             return (await method(self._openai.with_raw_response)).http_response
 
-        return await self._exchange(raw(), timeout)
+        return await self._exchange(raw())
 
     async def _exchange(self, sending: Awaitable[httpx2.Response], timeout: float | None = None) -> Answer:
         host, timeout = self._endpoint.host, timeout or self._timeout
@@ -173,6 +173,16 @@ class _Limited(httpx2.AsyncByteStream):
 
     async def aclose(self) -> None:
         await self._stream.aclose()
+
+
+def _trusted(endpoint: Endpoint) -> ssl.SSLContext:
+    """Reading the certificates is slow, and plain HTTP on this machine meets none. An empty context trusts no one."""
+    if endpoint.loopback and endpoint.public_address.startswith("http://"):
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        return httpx2.create_ssl_context()
+    except OSError as error:
+        raise InputError(f"The certificates in SSL_CERT_FILE or SSL_CERT_DIR cannot be read ({error}).") from None
 
 
 def _refuse_socks(endpoint: Endpoint) -> None:

@@ -141,7 +141,7 @@ class RemoteTransport:
     async def listed(self) -> Json:
         """What the server's list of models says of this one's weights, if it has such a list."""
         try:
-            answer = await self.client.call(lambda api: api.models.list(), _LISTING_TIMEOUT)
+            answer = await self.client.models(_LISTING_TIMEOUT)
             return listed_weights(json.loads(answer.text)["data"], self.model)
         except FaultError as fault:
             if fault.kind == "unreachable":

@@ -130,7 +130,7 @@ class ReplyStore:
                 break
             if version.agrees(Version.of(stored := self._cache.get(place))):
                 if Reply(place, stored).overflowed:
-                    _replace(self._cache, "reply", place, body)
+                    self._cache.put("reply", [(place, body)], replace=True)
                     break
                 return Reply(place, stored)
         if (reply := Reply(place, body)).overflowed:
@@ -157,8 +157,7 @@ class ReplyStore:
         if self._version and self._version.agrees(version):
             self._version = version if version.name else self._version
             return
-        for note in self._in_use.notes:
-            _replace(self._cache, "version", note, version)
+        self._cache.put("version", [(note, version) for note in self._in_use.notes], replace=True)
         if self._used:
             self._in_use.version, self._in_use.day = version, None
             self._changed = (
@@ -203,7 +202,7 @@ class ReplyStore:
         if self._fingerprints:
             self._progress.note(f"{self._transport.destination} now serves another model as {self._transport.model}.")
         self._fingerprints.append(found)
-        _replace(self._cache, "version", self._fingerprints_key, self._fingerprints)
+        self._cache.put("version", [(self._fingerprints_key, self._fingerprints)], replace=True)
         return Version(found["name"], len(named))
 
 
@@ -225,8 +224,3 @@ def _distance(first: Json, second: Json) -> float:
         if one != other:
             break
     return largest
-
-
-def _replace(cache: Cache, kind: str, key: str, value: object) -> None:
-    cache.query("DELETE FROM entries WHERE key = ?", (key,))
-    cache.put(kind, [(key, value)])
