@@ -131,6 +131,10 @@ class Intake:
         self._files: list[_File] = []
         self.longest: dict[str, int] = {}
         """The inputs' columns, as the output names them, with the length of each one's longest cell."""
+        self._contents: set[int] = set()
+        """For each file of several records, a hash of them that does not depend on their order."""
+        self.repeats: list[tuple[str, range]] = []
+        """The files that hold the same records as an earlier one, each with its records' numbers."""
         self.n = 0
         self.notices: list[str] = []
 
@@ -156,18 +160,23 @@ class Intake:
     def _read(self, records: Records, folder: bool) -> None:
         file = self._described(records, folder)
         self._files.append(file)
-        before, longest = self.n, [0] * len(file.own)
+        before, longest, contents = self.n, [0] * len(file.own), 0
         read = (at for places in file.places.values() for at in places)
         others = [at for at in read if file.own[at].casefold() not in ("title", "abstract")]
         for line, row in records:
             self.n += 1
             record = SpooledRecord(self.n, len(self._files) - 1, line, [row[column] for column in file.own])
             longest = list(map(max, longest, map(len, record.cells)))
+            contents += hash(frozenset(record.cells))
             self._spool.add(record)
             self._name(row, [record.cells[at] for at in others])
         for name, length in zip(file.kept, longest, strict=True):
             self.longest[name] = max(length, self.longest.get(name, 0))
         self.notices += records.notices
+        if contents in self._contents:
+            self.repeats.append((file.name, range(before + 1, self.n + 1)))
+        elif self.n > before + 1:
+            self._contents.add(contents)
         if self.n == before:
             self.notices.append(f"{file.name} has no records.")
 

@@ -185,7 +185,11 @@ def predict(
             job.judge(watched, progress, sum(len(one.inputs) for one in fitted), fitted[0].slots)
             applied = {one.name: one.applied() for one in watched}
             warnings = [f"{one.name}: {warning}" for one in watched for warning in one.warnings(card.restricted)]
-        copies = Counter({DECISIONS[tier]: n for tier, n in spool.mark_duplicates().items()})
+        spool.mark_duplicates()
+        tally = spool.tally(range(intake.n + 1))
+        prisma = (
+            _prisma(tally - sum((spool.tally(own) for _, own in intake.repeats), Counter())) if job.binary else None
+        )
         by = ", ".join(f"{card.name}/{name}@{one.hash[:12]}" for name, one in applied.items())
         if out:
             output.check_size(out, job.n_rows, job.columns)
@@ -196,7 +200,6 @@ def predict(
             studies = added.studies((str(row[output.PLACE]), row) for row in job.rows(sort, by))
             figures = write_figures(Path(figure), data.task, studies, f"Judged by a model: {' and '.join(applied)}.")
     possible = (INCLUDE, REVIEW, UNLIKELY, EXCLUDE) if job.binary else (ACCEPT, REVIEW)
-    prisma = _prisma(Counter({name: own.total() for name, own in job.causes.items()}), copies) if job.binary else None
     screening = Screening(
         card=card.name,
         out=out,
@@ -205,7 +208,7 @@ def predict(
         decisions={decision: job.causes[decision].total() for decision in possible},
         review=dict(job.causes[REVIEW].most_common()),
         unlikely=dict(job.causes[UNLIKELY].most_common()),
-        duplicates=copies.total(),
+        duplicates=sum(n for (_, duplicate), n in tally.items() if duplicate),
         prisma=prisma,
         methods=prisma and _methods(prisma, by, applied),
         missing=job.missing,
@@ -225,11 +228,11 @@ def _layout(card: Card, names: Sequence[str], data: Dataset) -> Layout | AnswerL
     return AnswerLayout(data.task, passages, bool(checklist and checklist.criteria.keys() == data.task.named.keys()))
 
 
-def _prisma(decisions: Counter[str], copies: Counter[str]) -> Prisma:
-    once = decisions - copies
+def _prisma(tally: Counter[tuple[int, bool]]) -> Prisma:
+    once = Counter({DECISIONS[tier]: n for (tier, duplicate), n in tally.items() if not duplicate})
     return Prisma(
-        found=decisions.total(),
-        duplicates=copies.total(),
+        found=tally.total(),
+        duplicates=tally.total() - once.total(),
         screened=once.total() - once[EXCLUDE],
         left_unread=once[EXCLUDE],
         included=once[INCLUDE],
@@ -354,6 +357,9 @@ class _Job:
     def notices(self) -> list[str]:
         more = self.causes[REVIEW][UNREADABLE] - len(self.unreadable)
         rest = [f"And {count(more, 'more file')} that cannot be read; the output lists them."] if more else []
+        if self.binary:
+            repeats = (name for name, _ in self.intake.repeats)
+            rest += [f"{name} has the same records as an earlier file, so PRISMA's counts omit it." for name in repeats]
         return list(dict.fromkeys([*self.intake.notices, *self.unreadable, *rest]))
 
 

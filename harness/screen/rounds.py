@@ -1,8 +1,10 @@
 """One round of screening: read the sheet and any new exports, order what is left, test whether reading may stop."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +18,7 @@ from harness.core.result import Shown
 from harness.core.sheets import Cell
 from harness.core.version import __version__
 from harness.data.file import ReadOptions
+from harness.data.table import FILE, READ_ERROR
 from harness.runner.fitted import fitted_systems, labelled_data
 from harness.runner.options import Options
 from harness.screen import output, sheet
@@ -26,7 +29,7 @@ from harness.screen.predict import Files, paths_of
 from harness.screen.prisma import Prisma
 from harness.screen.ranking import Ranker
 from harness.screen.sheet import ABSTRACT, TITLE, Record, Round
-from harness.screen.spool import BATCH, spooling
+from harness.screen.spool import BATCH, SpooledRecord, spooling
 from harness.screen.triage import Judgement
 from harness.screen.watch import Watched
 
@@ -164,19 +167,15 @@ def _new_records(
 ) -> list[Record]:
     """Those that are not in the sheet yet. A known record stays what it was, a duplicate or not."""
     ours = [name for name in (*sheet.FIRST, *sheet.LAST) if name not in sheet.TYPED]
-    sources, new = {record.source for record in known}, dict[int, Record]()
+    new = dict[int, Record]()
     with spooling() as spool:
         intake = Intake(spool, _ARTICLE, [*ours, *(columns or ())], columns)
         for record in known:
             intake.add_known(record.cells)
         intake.read(exports, how or ReadOptions())
-        for found, _ in (pair for batch in intake.batches() for pair in batch):
-            place = intake.place(found)
-            source = digest(Path(place.rpartition(":")[0]).name, found.cells)[:14]
-            if source not in sources:
-                cells = {sheet.our_name(name): cell for name, cell in intake.cells(found).items()}
-                cells |= intake.fields(found) | {output.PLACE: place}
-                new[found.number] = Record(len(known) + len(new) + 1, cells, place, source)
+        found = (_as_record(intake, one) for batch in spool.batches() for one in batch)
+        for record in _not_yet_added(found, known, notices):
+            new[record.number], record.number = record, len(known) + len(new) + 1
         # The copy to read is the one that already has a place, or else one with an abstract.
         tiers = {one.number: 3 if one.duplicate_of else 0 for one in known}
         tiers |= {number: 2 if is_blank(one.cells[ABSTRACT]) else 1 for number, one in new.items()}
@@ -191,6 +190,45 @@ def _new_records(
         added = count(len(new), "record")
         notices.append(f"Added {added}. What you have read says nothing about them, so the test starts again here.")
     return list(new.values())
+
+
+def _as_record(intake: Intake, found: SpooledRecord) -> Record:
+    """Its source is the same whatever its file is called, and however the columns are named or ordered."""
+    place, cells = intake.place(found), {sheet.our_name(name): cell for name, cell in intake.cells(found).items()}
+    # Two files that cannot be read differ only in their names.
+    is_named = FILE in cells and place.endswith(f"{cells[FILE]}:{found.line}") and not cells.get(READ_ERROR)
+    source = digest(sorted(set(found.cells) - {"", cells[FILE] if is_named else ""}))[:14]
+    return Record(found.number, cells | intake.fields(found) | {output.PLACE: place}, place, source)
+
+
+def _not_yet_added(found: Iterable[Record], known: Sequence[Record], notices: list[str]) -> Iterator[Record]:
+    """Without the records of an export that comes again: by its name, or under another, whole, in part or extended.
+
+    Exports that only overlap are different searches. PRISMA counts what they share in both, and once as a duplicate.
+    """
+    exports, holders = defaultdict[str, Counter[str]](Counter), defaultdict[str, set[str]](set)
+
+    def add(record: Record) -> Record:
+        exports[record.export][record.source] += 1
+        holders[record.source].add(record.export)
+        return record
+
+    earlier = {add(record).export for record in known}
+    for path, rows in groupby(found, lambda record: record.found_at.rpartition(":")[0]):
+        records, name = list(rows), digest(Path(path).name)[:6]
+        own = Counter(record.source for record in records)
+        again = {export for source in own for export in holders[source]}
+        if not own.keys() <= {source for export in again for source in exports[export]}:
+            again = {one for one in again if exports[one] <= own or (one in earlier and one.startswith(name))}
+        added = Counter(source for export in again for source in exports[export].elements())
+        if repeated := (own & added).total():
+            notices.append(f"{path}: {count(repeated, 'record')} had been added before, and will not count twice.")
+        export = f"{name}{len(exports)}"
+        for record in records:
+            added[record.source] -= 1
+            if added[record.source] < 0:
+                record.export = export
+                yield add(record)
 
 
 def _entries(articles: Sequence[Record], records: Sequence[Record], notices: list[str]) -> list[Entry]:

@@ -57,7 +57,9 @@ class Record:
     found_at: str
     """The file and line that it was read from in this round."""
     source: str
-    """A hash of its export's name and of its cells there."""
+    """A hash of its cells in its export."""
+    export: str = ""
+    """A hash of that export's name, and then its number among the exports."""
     duplicate_of: int = 0
     place: int = 0
     turn: str = NEW
@@ -77,8 +79,9 @@ class Record:
 
 
 def key_of(record: Record, round_: Round) -> str:
-    own = (record.number, record.source, record.duplicate_of, record.place, record.turn, record.story, record.score)
-    text = "_".join("" if part is None else str(part) for part in (*round_, *own, _title_code(record)))
+    origin = (record.number, record.source, record.export, record.duplicate_of)
+    state = (record.place, record.turn, record.story, "" if record.score is None else record.score)
+    text = "_".join(map(str, (*round_, *origin, *state, _title_code(record))))
     return f"{text}_{_checksum(text)}"
 
 
@@ -89,8 +92,8 @@ def _from_key(cells: Row, found_at: str) -> tuple[Round, Record, str]:
         remedy = "Undo the change, or delete the row. To add a record, name a file that holds it beside the sheet."
         raise InputError(f"{found_at}: this row's {KEY} is missing or has been changed. {remedy}")
     review, round_, stamp, records, recall, confidence, *own = text.split("_")
-    number, source, duplicate_of, place, turn, history, score, title = own
-    record = Record(int(number), cells, found_at, source, int(duplicate_of), int(place), turn, history)
+    number, source, export, duplicate_of, place, turn, history, score, title = own
+    record = Record(int(number), cells, found_at, source, export, int(duplicate_of), int(place), turn, history)
     record.score = float(score) if score else None
     return Round(review, int(round_), stamp, int(records), float(recall), float(confidence)), record, title
 

@@ -2,6 +2,7 @@
 
 import marshal
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
@@ -99,12 +100,18 @@ class Spool:
         """Give the records of one tier another."""
         self._db.execute("UPDATE verdicts SET tier = ? WHERE tier = ?", (to, tier))
 
-    def mark_duplicates(self) -> dict[int, int]:
-        """How many each tier has. Call it once, after the last `add_verdicts`."""
+    def mark_duplicates(self) -> None:
+        """Call it once, after the last `add_verdicts`."""
         self._db.executescript(_CHOOSE)
-        return dict(
-            self._db.execute("SELECT tier, count(*) FROM duplicates JOIN verdicts USING (number) GROUP BY tier")
+
+    def tally(self, numbers: range) -> Counter[tuple[int, bool]]:
+        """How many of these records there are, by their tier and whether they are duplicates."""
+        rows = self._db.execute(
+            "SELECT tier, kept IS NOT NULL, count(*) FROM verdicts LEFT JOIN duplicates USING (number) "
+            "WHERE number >= ? AND number < ? GROUP BY 1, 2",
+            (numbers.start, numbers.stop),
         )
+        return Counter({(tier, bool(duplicate)): n for tier, duplicate, n in rows})
 
     def duplicates(self) -> Iterator[tuple[int, int]]:
         """Each one's number, and that of the record that it duplicates."""

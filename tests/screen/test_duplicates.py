@@ -34,6 +34,13 @@ def test_the_copy_left_unmarked_is_one_that_will_be_read(library):
     assert duplicates(library, *records) == ["2", ""]
 
 
+def test_prisma_counts_an_export_once_under_any_name(library):
+    records = [*library.articles(6), {"id": "", "title": "Editorial", "abstract": "", "design": ""}]
+    files = [library.project.csv(name, rows) for name, rows in (("a.csv", records), ("b.csv", records[::-1]))]
+    (once, _), (twice, rows) = library.screen(files[:1]), library.screen(files)
+    assert (twice.prisma, len(rows)) == (once.prisma, 14)
+
+
 @given(st.lists(st.sets(st.integers(0, 25), max_size=3), max_size=25))
 def test_copies_of_copies_are_one_group(records):
     groups = []

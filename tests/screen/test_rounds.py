@@ -97,6 +97,51 @@ def test_the_first_command_again_adds_no_record(search, begun):
         assert (again.prisma, again.more, decisions()) == (begun.prisma, begun.more, before)
 
 
+@pytest.fixture
+def untitled():
+    """Records that nothing but their cells shows to be the same, two of them alike."""
+    return [*articles(20), *({"id": "", "title": title, "abstract": "", "design": "no"} for title in "AAB")]
+
+
+@pytest.mark.parametrize(
+    ("name", "changed"),
+    [
+        ("search (1).csv", list),
+        ("search.xlsx", lambda rows: [dict(reversed(row.items())) for row in reversed(rows)]),
+        ("exports/search.tsv", list),
+        ("part.csv", itemgetter(slice(15, None))),
+    ],
+    ids=["renamed", "sorted in a workbook", "moved to a folder", "in part"],
+)
+def test_an_export_under_another_name_adds_no_record(untitled, name, changed):
+    Path("exports").mkdir()
+    search, _ = save(untitled, Path("search.csv")), save(changed(untitled), Path(name))
+    again = Path(name).parts[0]
+    for files in ([search, again], [again, search]):
+        assert screen(files, out=f"{files[0]}-first.csv").prisma.found == 23
+    screen(search, out=SHEET)
+    decide(lambda unread: unread[:15])
+    before, after = screen(SHEET), screen([SHEET, again])
+    assert (after.prisma, after.more, after.p_value) == (before.prisma, before.more, before.p_value)
+    assert [name in warning for warning in after.warnings] == [True]
+
+
+def test_an_extended_export_adds_its_new_records_and_an_overlapping_one_all(untitled):
+    screen(save(untitled, Path("search.csv")), out=SHEET)
+    extended = save([*articles(2, 100), *untitled], Path("update.csv"))
+    assert [screen([SHEET, extended]).prisma.found for _ in range(2)] == [25, 25]
+    other = save([*articles(5), *articles(3, 200)], Path("embase.csv"))
+    assert ((prisma := screen([SHEET, other]).prisma).found, prisma.duplicates) == (33, 5)
+    assert screen([SHEET, other, shutil.copy(other, "again.csv")]).prisma == prisma
+
+
+def test_files_that_cannot_be_read_are_not_taken_for_each_other():
+    Path("papers").mkdir()
+    for name in ("a.pdf", "b.pdf"):
+        Path("papers", name).write_text(name)
+    assert screen("papers", out=SHEET).prisma.found == 2
+
+
 def test_exclusions_out_of_turn_are_kept_but_are_no_evidence(nearly):
     decide(lambda unread: unread[-nearly.more - 5 :])
     result = screen(SHEET)
@@ -130,7 +175,7 @@ def test_a_change_of_mind_takes_back_the_stop_and_is_recorded(nearly):
 
 def test_records_added_later_start_the_test_again(nearly):
     stopped = to_the_stop(nearly)
-    copies = screen([SHEET, save(articles(5, every=5), Path("copies.csv"))])
+    copies = screen([SHEET, save([row | {"id": "embase"} for row in articles(5, every=5)], Path("copies.csv"))])
     assert (copies.stop, copies.prisma.duplicates, copies.prisma.found) == (True, 5, 305)
     result = screen([SHEET, save(articles(1, 1001, every=5), Path("update.csv"))])
     assert (result.stop, result.p_value, result.prisma.screened) == (False, 1, stopped.prisma.screened)
@@ -139,7 +184,8 @@ def test_records_added_later_start_the_test_again(nearly):
 
 
 def test_duplicates_are_no_evidence_and_only_the_inclusion_of_one_counts(search):
-    result = screen([search, shutil.copy(search, "embase.csv")], out=SHEET)
+    embase = save([row | {"id": f"L{row['id']}"} for row in rows_of(search)], Path("embase.csv"))
+    result = screen([search, embase], out=SHEET)
     assert (result.prisma.found, result.prisma.duplicates, result.more) == (600, 300, 300)
     save([row | {"my_decision": row["duplicate_of"] and "exclude"} for row in rows_of()])
     edit(302, my_decision="duplicate")
