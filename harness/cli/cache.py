@@ -18,7 +18,7 @@ def info(as_json: AsJson = False) -> None:
     """Show where the cache is and what it holds."""
     from harness.core.cache import FORMAT, Cache
     from harness.core.prune import Selection, measure
-    from harness.models.chat.batch_record import pending
+    from harness.models.chat.batches import pending
 
     with closing(Cache()) as cache:
         held, folder = measure(cache, Selection()), cache.path.parent

@@ -11,22 +11,23 @@ from rich.text import Text
 
 from harness.core.deployment import Curve, Deployment, Interval, RunningCost, Spread
 from harness.core.description import Description
-from harness.core.html import as_html
 from harness.core.items import Shape
 from harness.core.labels import Choice, Task
 from harness.core.questions import AnyQuestion, FreeText
-from harness.core.tables import as_text, number, p_value, span, table
+from harness.core.tables import as_html, as_text, number, p_value, span, table
 
 FORMAT = 2
 _COMMONEST = "commonest answer"
 Method = Literal["default", "bootstrap"]
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(defer_build=True)  # `validate` uses none of these.
+class Record(BaseModel):
+    """Its validator is built when it is first used, since most commands use few of these."""
+
+    model_config = ConfigDict(defer_build=True)
 
 
-class Shown(_Record, ABC):
+class Shown(Record, ABC):
     """Prints as its table, in a notebook too."""
 
     @abstractmethod
@@ -42,7 +43,7 @@ class Shown(_Record, ABC):
         return as_html(self.view())
 
 
-class Estimate(_Record):
+class Estimate(Record):
     """A metric's value and 95% interval. None means undefined, unbounded or unavailable, and `note` says why."""
 
     value: float | None
@@ -53,7 +54,7 @@ class Estimate(_Record):
     """For WSS@r: the value if tied items are read in the worst order."""
 
 
-class Difference(_Record):
+class Difference(Record):
     """A minus B on the same items, with its interval and two-sided p-value."""
 
     difference: float | None
@@ -75,7 +76,7 @@ class Pair(Difference):
     """The better system, if they can be told apart."""
 
 
-class FactorEffect(_Record):
+class FactorEffect(Record):
     """A row of a matrix's two-way ANOVA, in which each item is a block."""
 
     matrix: str
@@ -91,7 +92,7 @@ class FactorEffect(_Record):
     partial_eta_squared: float | None
 
 
-class McNemar(_Record):
+class McNemar(Record):
     """The exact test on items that one system gets right more often than the other."""
 
     only_a: int
@@ -118,7 +119,7 @@ class Comparison(Shown):
         return _frame(rows, ["metric"], ["a", "b", "difference", "low", "high", "p"])
 
 
-class Confusion(_Record):
+class Confusion(Record):
     """Gold classes down, answers across, and unreadable answers apart. Counts are means over repeats."""
 
     classes: list[str]
@@ -128,7 +129,7 @@ class Confusion(_Record):
     unreadable: list[float]
 
 
-class Commonest(_Record):
+class Commonest(Record):
     """Always giving each question's commonest answer among the test items."""
 
     answers: dict[str, str]
@@ -138,7 +139,7 @@ class Commonest(_Record):
     """By system: its score minus this one, on the primary metric."""
 
 
-class Usage(_Record):
+class Usage(Record):
     """The requests behind a system's outputs, whenever they were made."""
 
     requests: int = 0
@@ -160,7 +161,7 @@ class Usage(_Record):
     """Settings that were left out because the model refuses or ignores them."""
 
 
-class Fitted(_Record):
+class Fitted(Record):
     """What fitting learned, for one fold."""
 
     fold: int | None = None
@@ -174,7 +175,7 @@ def measure_name(name: str) -> str:
     return f"{name} (measure)"
 
 
-class Measured(_Record):
+class Measured(Record):
     """A measure as it was taken. Scores that rest on it are compared only where its hash is the same."""
 
     hash: str
@@ -183,7 +184,7 @@ class Measured(_Record):
     usage: Usage | None = None
 
 
-class SystemResult(_Record):
+class SystemResult(Record):
     kind: str
     about: Description
     gives: Shape = "label"
@@ -459,7 +460,7 @@ def _comparison_view(comparison: Comparison) -> Group:
         lines.insert(0, f"McNemar's test: {lead}, p = {test.p:.3g}.")
     return Group(
         Text(f"A = {comparison.a}, B = {comparison.b}, on the same {comparison.n:,} items\n", "bold"),
-        table(["metric", "A", "B", "A − B", "95% interval", "p"], rows),
+        table(["metric", "A", "B", "A − B", "95% CI", "p"], rows),
         Text(),
         *map(Text, lines),
         Text(comparison.summary, "bold"),

@@ -11,7 +11,7 @@ from harness.card.gate import GateSettings
 from harness.card.model import Card
 from harness.core.code import Code, is_installed, modules_in
 from harness.gate.revision import Revision, shown
-from harness.runner.plugins import named_files, plugin_code
+from harness.runner.identity import named_files, plugin_code
 from harness.systems.own_code.kinds import OwnCode
 
 _PACKAGING = ("pyproject.toml", "setup.cfg", "setup.py")

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from pydantic import BaseModel
-
 from harness.core.files import digest
 from harness.core.items import Labelled, Output
+from harness.core.result import Record
 from harness.models.chat.api import Chat
-from harness.models.chat.batch_record import pending
+from harness.models.chat.batches import pending
 from harness.models.chat.messages import Request
 from harness.models.chat.prices import likely_read, likely_written
 from harness.models.chat.remote import RemoteTransport
@@ -17,7 +16,7 @@ from harness.models.chat.remote import RemoteTransport
 _WRITTEN = 1000  # Characters that a system is guessed to write.
 
 
-class Need(BaseModel):
+class Need(Record):
     """One system's new requests. One that an earlier system also makes is counted there."""
 
     model: str | None = None

@@ -33,9 +33,8 @@ from harness.runner.decide import (
     on_one_scale,
 )
 from harness.runner.dry_run import labels_standing_in, unknown
-from harness.runner.identity import Variant
+from harness.runner.identity import Variant, is_plugin
 from harness.runner.plan import Job
-from harness.runner.plugins import is_plugin
 from harness.runner.store import Store, StoredOutputs, fingerprint
 from harness.runner.workers import PendingError, together
 from harness.systems.base import System, Upstream, repeats_of

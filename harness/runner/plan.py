@@ -15,8 +15,7 @@ from harness.data.dataset import Dataset
 from harness.data.rows import join_text
 from harness.measures.base import Measure
 from harness.metrics.questions import misfit
-from harness.runner.identity import Variant, Variants, measure_hash
-from harness.runner.plugins import is_plugin
+from harness.runner.identity import Variant, Variants, is_plugin, measure_hash
 from harness.systems.base import System
 from harness.systems.settings.sweep import Trial
 from harness.systems.settings.threshold import Threshold

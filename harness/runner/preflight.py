@@ -6,8 +6,8 @@ from harness.core.errors import InputError, Problem, UnavailableError, some
 from harness.core.result import measure_name
 from harness.data import passages
 from harness.runner.contexts import Contexts
+from harness.runner.identity import plugin_provenance
 from harness.runner.plan import Plan
-from harness.runner.plugins import plugin_provenance
 from harness.systems.own_code.kinds import OwnCode
 from harness.systems.settings.sweep import Trial
 

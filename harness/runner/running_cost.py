@@ -8,8 +8,8 @@ from harness.core.deployment import RunningCost
 from harness.core.items import Output
 from harness.models.chat.messages import Reply
 from harness.runner.execute import Executor
+from harness.runner.identity import is_plugin
 from harness.runner.plan import Job
-from harness.runner.plugins import is_plugin
 from harness.systems.own_code.kinds import OwnCode
 
 _Cost = tuple[float | None, float | None]

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from harness import InputError
-from harness.models.chat.batch_record import records
+from harness.models.chat.batches import records
 from harness.runner.options import Options
 from tests.support.project import documents
 from tests.support.providers import PLAYS, RESET, counted, error

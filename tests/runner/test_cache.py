@@ -12,7 +12,7 @@ import harness
 from harness import InputError
 from harness.core.cache import Cache
 from harness.core.files import home
-from harness.models.chat.batch_record import pending
+from harness.models.chat.batches import pending
 from harness.scoring.folder import RunFolder
 from tests.support import LLM
 from tests.support.providers import PLAYS

@@ -7,15 +7,17 @@ import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from filelock import AsyncFileLock
+from pydantic import ValidationError
 
 from harness.core.cache import Cache
-from harness.core.errors import count
-from harness.core.files import digest, home
+from harness.core.errors import InputError, count
+from harness.core.files import digest, home, writing
 from harness.core.progress import Progress, printable
-from harness.models.chat.batch_record import BatchRecord, pending, records
+from harness.core.result import Record
 from harness.models.chat.budget import Reservation
 from harness.models.chat.faults import RETRIED, Answer, FaultError
 from harness.models.chat.messages import Json, Request, TransportError
@@ -23,10 +25,51 @@ from harness.models.chat.prices import likely_effort
 from harness.models.chat.remote import MOST_ROOM, RemoteTransport, hit_cap
 from harness.models.chat.versions import ReplyStore
 
+FORMAT = 1
 MOST_REQUESTS, MOST_BYTES = 10_000, 100 << 20
 FIRST_POLL, SLOWEST_POLL = 0.25, 60.0
 _OVER = ("completed", "failed", "expired", "cancelled")
 _QUEUE_FULL = re.compile("token_limit_exceeded|Enqueued token limit")
+
+
+class BatchRecord(Record):
+    """What is kept on disk about a batch, from before its upload until its files are deleted at the provider."""
+
+    format: int = FORMAT
+    name: str
+    identity: Json
+    lines: dict[str, tuple[list[str], int | None]]
+    """By cache key: the settings that were left out, and the budget's cap on the reply."""
+    file: str | None = None
+    batch: str | None = None
+    outputs: list[str] | None = None
+    """Its output files, once they have been downloaded whole. When their replies are stored, `lines` is emptied."""
+
+    @property
+    def path(self) -> Path:
+        return home("batches") / f"{self.name}.json"
+
+    def save(self) -> None:
+        with writing(self.path) as file:
+            file.write(self.model_dump_json())
+
+
+def pending(identity: Json | None = None) -> Iterator[BatchRecord]:
+    """Batches whose replies have not been collected."""
+    return (record for record in records() if record.lines and identity in (None, record.identity))
+
+
+def records() -> Iterator[BatchRecord]:
+    for path in sorted(home("batches").glob("*.json")):
+        try:
+            record = BatchRecord.model_validate_json(path.read_bytes())
+        except FileNotFoundError:  # Another process has just collected it.
+            continue
+        except ValidationError:
+            raise InputError.at(path, None, "is damaged. Cancel its batch at the provider, and delete it.") from None
+        if record.format > FORMAT:
+            raise InputError.at(path, None, "was written by a newer clinical-harness. Upgrade to collect it.")
+        yield record
 
 
 class _Api:
