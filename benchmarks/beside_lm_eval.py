@@ -14,7 +14,8 @@ from benchmarks.table import against, print_table
 ITEMS = 2000
 WORK = {
     "uncached": (f"{ITEMS:,} API items", "lm-eval", 4),
-    "cached": ("The same, cached", "lm-eval", 10),
+    "hosted": ("The same, cached, from a hosted provider", "lm-eval", 12),
+    "cached": ("The same, cached, from a server of your own", "lm-eval", 12),
     "help": ("`--help`", "lm-eval", 1),
     "validate": ("`validate`", "lm-eval's `--help`", 0.5),
 }
@@ -42,6 +43,7 @@ def main(program, rounds=7):
             "ours": lambda cache: run_card(folder, address, cache),
             "peer": lambda cache: run_peer(program, folder, address, cache),
         }
+        run_card(folder, address, "hosted", provider="openai")
         for at in range(int(rounds)):
             for state in ("uncached", "cached"):
                 for who, run in runners.items():
@@ -49,6 +51,10 @@ def main(program, rounds=7):
                     timing, accuracy = run(f"{who}-{at}")
                     assert (counts[0] - before, accuracy) == (ITEMS * (state == "uncached"), 0.9), (who, state)
                     timings[state, who].append(timing)
+            before = counts[0]
+            timing, accuracy = run_card(folder, address, "hosted", provider="openai")
+            assert (counts[0], accuracy) == (before, 0.9)
+            timings["hosted", "ours"].append(timing)
         ours, home = [sys.executable, "-m", "harness"], {"HARNESS_HOME": str(folder / "ours-0")}
         starts = {
             ("help", "ours"): [*ours, "--help"],
@@ -58,11 +64,12 @@ def main(program, rounds=7):
         for _ in range(3 * int(rounds)):
             for key, command in starts.items():
                 timings[key].append(timed(command, folder, **home))
-    timings["validate", "peer"] = timings["help", "peer"]
+    timings["validate", "peer"], timings["hosted", "peer"] = timings["help", "peer"], timings["cached", "peer"]
     rows = []
     for state, (work, peer, target) in WORK.items():
         seconds, cpu = ([median(one[clock] for one in timings[state, who]) for who in runners] for clock in (0, 1))
-        against(work, seconds[0], peer, seconds[1], target)
+        ours, theirs = ([one.seconds for one in timings[state, who]] for who in runners)
+        against(work, ours, peer, theirs, target)
         rows.append([work, *(f"{one:.2f} s" for one in (*seconds, *cpu))])
     print_table(["", "harness", "lm-eval", "harness, CPU", "lm-eval, CPU"], *rows)
 

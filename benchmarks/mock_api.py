@@ -108,10 +108,10 @@ def timed(command, folder, **variables):
     return Timing(*json.loads(done.stdout))
 
 
-def run_card(folder, address, home="home", concurrency=64):
-    """The timing and the accuracy."""
+def run_card(folder, address, home="home", concurrency=64, provider="mock"):
+    """The timing and the accuracy. Whichever provider is named, its address is the loopback server's."""
     command = [sys.executable, "-m", "harness", "run", "card.yaml", "--out", "out", "--concurrency", str(concurrency)]
-    timing = timed(command, folder, HARNESS_HOME=str(folder / home), MOCK_BASE_URL=address)
-    return timing, json.loads((folder / "out/result.json").read_bytes())["systems"]["llm"]["metrics"]["accuracy"][
-        "value"
-    ]
+    variables = {"HARNESS_HOME": str(folder / home), f"{provider.upper()}_BASE_URL": address}
+    timing = timed([*command, "--model", f"{provider}/small"], folder, **variables)
+    result = json.loads((folder / "out/result.json").read_bytes())
+    return timing, result["systems"]["llm"]["metrics"]["accuracy"]["value"]
