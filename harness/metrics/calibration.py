@@ -9,6 +9,7 @@ import numpy as np
 from harness.metrics.base import Design, Metric
 from harness.stats.answers import UNREADABLE, Floats, Predictions
 from harness.stats.counts import ratio
+from harness.stats.exact import few_groups
 from harness.stats.resample import draw
 
 BINS = 10
@@ -96,8 +97,6 @@ class _CalibrationSlope(Metric):
 
     def exact_interval(self, answers: Predictions, level: float) -> tuple[float, float]:
         from scipy.special import expit
-
-        from harness.stats.exact import few_groups
 
         (x, y), runs = _regression(answers), len(answers.labels)
         weights = np.tile(answers.stands_for, runs) / runs

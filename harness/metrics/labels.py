@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from harness.metrics.base import Metric
-from harness.stats.answers import Floats, Predictions
+from harness.stats.answers import Floats, Ints, Predictions
 from harness.stats.counts import ConfusionCounts, f1, mcc, mean_defined, ratio
+
+_MOST_DENSE = 24  # Classes. With more, sparse matrices are faster.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,13 +21,12 @@ class LabelMetric(Metric):
     """Average over both classes of a binary task too."""
 
     def score(self, answers: Predictions, weights: Floats) -> Floats:
-        one_hot = np.eye(answers.classes)
-        gold = one_hot[:, answers.gold]
-        true = gold @ weights.T
-        runs = []
-        for labels in answers.labels:
-            predicted = one_hot[:, labels]
-            value = self.formula(ConfusionCounts((gold * predicted) @ weights.T, true, predicted @ weights.T))
+        if __name__ not in answers.memo:
+            answers.memo[__name__] = _members(answers)
+        (gold, by_run), by_item, runs = answers.memo[__name__], weights.T, []
+        true = gold @ by_item
+        for correct, predicted in by_run:
+            value = self.formula(ConfusionCounts(correct @ by_item, true, predicted @ by_item))
             if value.ndim == 2:
                 value = value[1] if answers.binary and not self.all_classes else self.over_classes(value, true)
             runs.append(value)
@@ -35,6 +37,22 @@ class LabelMetric(Metric):
 
     def over_classes(self, values: Floats, true: Floats) -> Floats:
         return mean_defined(values)
+
+
+def _members(answers: Predictions) -> tuple[Any, list[tuple[Any, Any]]]:
+    """Matrices of 0 and 1 by class and item: of the gold, and for each run of its correct answers and all of them."""
+
+    def matrix(labels: Ints) -> Any:
+        if answers.classes <= _MOST_DENSE:
+            return (labels == np.arange(answers.classes)[:, None]).astype(float)
+        from scipy.sparse import csr_array
+
+        items = np.flatnonzero(labels >= 0)
+        return csr_array((np.ones(len(items)), (labels[items], items)), (answers.classes, len(labels)))
+
+    return matrix(answers.gold), [
+        (matrix(np.where(run == answers.gold, run, -1)), matrix(run)) for run in answers.labels
+    ]
 
 
 def _kappa(counts: ConfusionCounts) -> Floats:

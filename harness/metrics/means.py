@@ -14,6 +14,8 @@ from harness.core.result import Difference, Estimate, Method
 from harness.metrics.base import Design, Metric, finite
 from harness.stats.answers import Floats, Predictions, Terms
 from harness.stats.counts import ratio
+from harness.stats.exact import proportion_interval
+from harness.stats.means import by_unit, spread
 from harness.stats.resample import PSEUDO_COUNTS, draw, percentiles
 
 _DRAWS = 4000
@@ -84,9 +86,6 @@ class MeanMetric(Metric):
         )
 
     def _interval(self, answers: Predictions, value: float, method: Method, level: float) -> tuple[float, float]:
-        from harness.stats.exact import proportion_interval
-        from harness.stats.means import spread
-
         assert answers.terms
         if method == "bootstrap":
             return percentiles(draw(self.score, [answers], method)[0], value, level)
@@ -108,8 +107,6 @@ class MeanMetric(Metric):
         self, a: Predictions | None, b: Predictions | None, method: Method = "default", level: float = 0.95
     ) -> Difference:
         """A paired t-test, on the items that were wholly measured for both."""
-        from harness.stats.means import spread
-
         if a is None or b is None:
             return super().compare(a, b, method, level)
         items = len(a.gold)
@@ -151,8 +148,6 @@ class MeanMetric(Metric):
         """As for labels, pseudo-counts stand for the large changes that a small sample happens to lack."""
         if method == "bootstrap":
             return super().differences(a, b, method)
-        from harness.stats.means import by_unit
-
         sides = [by_unit(side) for side in (a, b)]
         size, best, worst = self._extremes(sides)
         shapes = np.append(np.ones(len(sides[0][0])), np.array([not doubt, 1]) * self.smoothing * PSEUDO_COUNTS / 2)

@@ -11,6 +11,7 @@ from harness.metrics.labels import LabelMetric
 from harness.metrics.work_saved import specificity_at
 from harness.stats.answers import Floats, Ints, Predictions
 from harness.stats.counts import ConfusionCounts, mean_defined, ratio
+from harness.stats.exact import share_interval
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,16 +20,11 @@ class Proportion(LabelMetric):
     """From gold and answers, the items of a binary task of which the metric is the share that is right."""
 
     def exact_interval(self, answers: Predictions, level: float) -> tuple[float, float] | None:
-        from harness.stats.exact import proportion_interval, weighted_interval
-
-        if self.macro and not answers.binary:
+        if (self.macro and not answers.binary) or (answers.weights is not None and answers.groups is not None):
             return None
         counted = np.broadcast_to(self.among(answers.gold, answers.labels), answers.labels.shape)
         right = counted & (answers.labels == answers.gold)
-        if answers.weights is not None:
-            parts = right.sum(axis=0), counted.sum(axis=0), answers.weights, answers.heaviest
-            return weighted_interval(*parts, level) if answers.groups is None else None
-        return proportion_interval(right.sum(axis=0), counted.sum(axis=0), answers.groups, level)
+        return share_interval(right.sum(axis=0), counted.sum(axis=0), answers, level)
 
     def exact_method(self, design: Design) -> str | None:
         if self.macro and not design.binary and self.of_class is None:

@@ -15,6 +15,7 @@ from harness.metrics.labels import LabelMetric
 from harness.metrics.scores import RankingMetric, rankings
 from harness.stats.answers import Floats, Ints, Predictions
 from harness.stats.counts import ratio
+from harness.stats.exact import clopper_pearson, quantile_ranks
 
 
 def _saved(positives: Floats, negatives: Floats, recall: Fraction, worst_ties: bool = False) -> Floats:
@@ -47,8 +48,6 @@ def _threshold_bounds(
     answers: Predictions, items: Ints, positive: Ints, scores: Floats, recall: Fraction, level: float
 ) -> Floats:
     """The positives' scores between which lies the threshold that truly reaches this recall."""
-    from harness.stats.exact import quantile_ranks
-
     ranked = np.concatenate([[-np.inf], np.sort(scores[positive == 1]), [np.inf]])
     found, units = positive.sum(), _independent(answers, items, positive)
     below, above = quantile_ranks(units, float(1 - recall), level)
@@ -113,8 +112,6 @@ def _cleared(positives: Floats, negatives: Floats, recall: Fraction) -> Floats:
 class _SpecificityAtRecall(_AtRecall):
     def exact_interval(self, answers: Predictions, level: float) -> tuple[float, float] | None:
         """Two independent errors, added as squares: where the threshold lies, and which negatives were drawn."""
-        from harness.stats.exact import clopper_pearson
-
         if answers.weights is not None:
             return None
         bounds = []

@@ -11,7 +11,7 @@ from harness.metrics.labels import LabelMetric
 from harness.metrics.scores import rankings
 from harness.stats.answers import UNREADABLE, Floats, Ints, Predictions
 from harness.stats.counts import ConfusionCounts, mean_defined
-from harness.stats.exact import clopper_pearson, proportion_interval, weighted_interval
+from harness.stats.exact import clopper_pearson, share_interval
 
 STEPS = 200
 """A curve has a point at each recall 1/STEPS, 2/STEPS, … 1, so that folds and repeats can be averaged."""
@@ -70,18 +70,12 @@ def _calibration(answers: Predictions) -> list[dict[str, float]]:
     for at in np.unique(bins):
         inside = bins == at
         hits, trials = (inside & happened).sum(axis=0), inside.sum(axis=0)
-        low, high = _interval(hits, trials, answers)
+        low, high = share_interval(hits, trials, answers)
         size = trials @ answers.stands_for
         point = {"score": (scores * inside).sum(axis=0) @ answers.stands_for / size, "low": low, "high": high}
         point["value"] = hits @ answers.stands_for / size
         points.append({name: round(float(x), 5) for name, x in (point | {"n": trials.sum() / len(bins)}).items()})
     return points
-
-
-def _interval(hits: Floats, trials: Floats, answers: Predictions) -> tuple[float, float]:
-    if answers.weights is None:
-        return proportion_interval(hits, trials, answers.groups)
-    return weighted_interval(hits, trials, answers.weights, answers.heaviest)
 
 
 def _from(stops: Floats, scores: Floats, weights: Floats) -> Floats:
@@ -150,7 +144,7 @@ def _sensitivity_intervals(answers: Predictions, scores: Floats, stops: Floats, 
     if len(scores) == 1 and answers.groups is None and answers.weights is None:
         bounds = [clopper_pearson(count, positive.sum()) for count in counts]
     else:
-        bounds = [_interval((scores >= stop).sum(axis=0) * positive, trials, answers) for stop in stops[first]]
+        bounds = [share_interval((scores >= stop).sum(axis=0) * positive, trials, answers) for stop in stops[first]]
     return np.asarray(bounds)[again].T
 
 

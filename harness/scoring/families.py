@@ -14,7 +14,7 @@ from harness.core.result import Pair, SystemResult
 from harness.metrics import find_metric
 from harness.scoring.score import ScoredOutputs
 from harness.stats.answers import Predictions
-from harness.stats.exact import proportion_interval
+from harness.stats.exact import proportion_interval, student
 
 _LUCK = {"seed": "seeds", "prompt": "wordings"}
 SIZE, _SHARE = "train_on.items", "share"
@@ -76,7 +76,7 @@ class Families:
 
     def luck(self, family: Sequence[str]) -> float:
         """Half the width of Student's interval for their mean, on these items."""
-        return _student(len(family)) * stdev(map(self.value, family)) / sqrt(len(family)) if len(family) > 1 else 0
+        return student(len(family) - 1) * stdev(map(self.value, family)) / sqrt(len(family)) if len(family) > 1 else 0
 
     def mean(self, family: Sequence[str]) -> Interval:
         estimates = (self.systems[name].metrics[self.metric] for name in family)
@@ -182,16 +182,10 @@ def flips(family: Sequence[Predictions]) -> Interval:
     value, luck = float(shares.sum() / (k * (k - 1))), 0.0
     if k > 2:
         without_each = (shares.sum() - 2 * shares) / ((k - 1) * (k - 2))
-        luck = _student(k) * sqrt((k - 1) * without_each.var())
+        luck = student(k - 1) * sqrt((k - 1) * without_each.var())
     bounds = proportion_interval(against_others.sum(axis=0), k * (k - 1) * weights, family[0].groups)
     found = with_luck([(value, *bounds)], luck)
     return Interval(value=value, low=max(0, found.low or 0), high=min(1, found.high or 0))
-
-
-def _student(size: int) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(size - 1, 0.975))
 
 
 def with_luck(estimates: Sequence[_Bounded], luck: float) -> Interval:

@@ -1,14 +1,27 @@
-"""Intervals and tests with a closed form. scipy.special imports several times faster than scipy.stats."""
+"""Intervals and tests with a closed form.
+
+scipy.special takes a tenth of a second to import, so each function imports it only when called. scipy.stats would take
+several times as long.
+"""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import bdtr, betaincinv, ndtri, stdtrit
 
-from harness.stats.answers import Floats, Ints
+from harness.stats.answers import Floats, Ints, Predictions
+
+
+def student(freedom: float, level: float = 0.95) -> float:
+    """The critical value of Student's t for a two-sided confidence interval."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, (1 + level) / 2))
 
 
 def clopper_pearson(successes: float, trials: float, level: float = 0.95) -> tuple[float, float]:
+    from scipy.special import betaincinv
+
     tail, failures = (1 - level) / 2, trials - successes
     low = betaincinv(successes, failures + 1, tail) if successes > 0 else 0.0
     high = betaincinv(successes + 1, failures, 1 - tail) if failures > 0 else 1.0
@@ -43,6 +56,8 @@ def weighted_interval(
     Weighted successes and failures are each taken as a gamma variable, and each bound adds one item of the largest
     weight against itself (Fay and Feuer, 1997). An item's repeats count as one trial.
     """
+    from scipy.special import betaincinv
+
     share = np.divide(successes, trials, out=np.zeros(len(trials)), where=trials > 0)
     counted, heaviest = trials / trials.max(), max(heaviest, weights.max())
 
@@ -58,19 +73,30 @@ def weighted_interval(
     return lowest(share), 1 - lowest(1 - share)
 
 
+def share_interval(successes: Floats, trials: Floats, answers: Predictions, level: float = 0.95) -> tuple[float, float]:
+    """From counts for each item of `answers`, which say whether the items are weighted or grouped."""
+    if answers.weights is None:
+        return proportion_interval(successes, trials, answers.groups, level)
+    return weighted_interval(successes, trials, answers.weights, answers.heaviest, level)
+
+
 def few_groups(sizes: Floats | Ints, level: float = 0.95) -> tuple[float, float]:
     """Kish's effective number of groups, and the factor on a variance that turns a normal interval into Student's."""
     effective = max(float(sizes.sum() ** 2 / np.sum(sizes**2)), 2)
-    return effective, float(stdtrit(effective - 1, (1 + level) / 2) / ndtri((1 + level) / 2)) ** 2
+    return effective, (student(effective - 1, level) / NormalDist().inv_cdf((1 + level) / 2)) ** 2
 
 
 def sign_test(only_a: int, only_b: int) -> float:
     """The two-sided exact p-value; on discordant pairs this is McNemar's test."""
+    from scipy.special import bdtr
+
     return min(1.0, 2 * float(bdtr(min(only_a, only_b), only_a + only_b, 0.5))) if only_a + only_b else 1.0
 
 
 def quantile_ranks(n: int, share: float, level: float = 0.95) -> tuple[int, int]:
     """The order statistics, from 1, that bound a quantile. 0 or n + 1 means that the sample sets no bound."""
+    from scipy.special import bdtr
+
     tail = (1 - level) / 2
     at_most = bdtr(np.arange(n + 1), n, share)
     return int(np.sum(at_most <= tail)), int(np.sum(1 - at_most > tail)) + 1

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from harness.stats.answers import Floats, Predictions
-from harness.stats.exact import few_groups, sign_test
+from harness.stats.exact import few_groups, sign_test, student
 
 
 @dataclass(frozen=True)
@@ -21,9 +20,11 @@ class Spread:
         """Half the interval. Where no unit differs, it allows for those that so small a sample could have missed."""
         if self.error < 1e-12:
             return float((1 - ((1 - level) / 2) ** (1 / self.units)) * width)
-        return float(stdtrit(self.freedom, (1 + level) / 2)) * self.error
+        return student(self.freedom, level) * self.error
 
     def p(self, difference: float) -> float:
+        from scipy.special import stdtr
+
         if abs(difference) < 1e-12:
             return 1.0
         if self.error < 1e-12:

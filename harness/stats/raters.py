@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
-from scipy.special import stdtrit
-
 from harness.core.result import Estimate
-from harness.stats.exact import clopper_pearson
+from harness.stats.exact import clopper_pearson, student
 
 
 def kappa(pairs: Sequence[tuple[str, str]]) -> Estimate:
@@ -28,7 +26,7 @@ def bounded_mean(values: Sequence[float], least: float, most: float) -> Estimate
     if n == 1:
         return Estimate(value=mean, low=least, high=most)
     if spread := stdev(values):
-        reach = float(stdtrit(n - 1, 0.975)) * spread / n**0.5
+        reach = student(n - 1) * spread / n**0.5
         return Estimate(value=mean, low=max(least, mean - reach), high=min(most, mean + reach))
     # Equal values give t no width. Bound the share that could be unlike them, and put it at the ends of the scale.
     unlike = clopper_pearson(0, n)[1]

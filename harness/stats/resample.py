@@ -7,18 +7,23 @@ stand for the outcomes that a small sample happens to lack; without them a perfe
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from math import erfc, sqrt
 
 import numpy as np
 
 from harness.core.result import Method
 from harness.stats.answers import Floats, Ints, Predictions
 from harness.stats.counts import ratio
+from harness.stats.exact import few_groups
 
 Statistic = Callable[[Predictions, Floats], Floats]
 """From answers, and weights by draw and item, to one value per draw."""
 
 PSEUDO_COUNTS = 2.0
 BOOTSTRAP_DRAWS = 1000
+_MOST_CELLS = 2048
+"""Of a confusion matrix, that get a pseudo-count. With over 45 classes, a seeded sample of the cells shares the same
+total weight. Nearly all of that weight falls on a few cells in any one draw, so the intervals are the same."""
 _BLOCK = 500_000  # The weights spent on a small table.
 _AT_ONCE = 100_000  # Weights, so that they stay in the processor's cache.
 _LEAST_AT_ONCE = 16  # Draws, so that a statistic's own set-up is shared between some.
@@ -133,8 +138,6 @@ def _firmness(sizes: Ints) -> float:
 
     With G groups and shape s, a weighted mean's variance is the groups' variance over Gs + 1.
     """
-    from harness.stats.exact import few_groups
-
     effective, widening = few_groups(sizes)
     return max(((effective - 1) / widening - 1) / effective, 0.05)
 
@@ -187,15 +190,14 @@ def p_values(draws: Floats, estimates: Floats) -> Floats:
 
     Where none is, a normal tail takes over, so that a correction for many tests is not limited by the draws.
     """
-    from scipy.special import ndtr
-
     defined = np.count_nonzero(~np.isnan(draws), axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         beyond = np.count_nonzero(draws * np.sign(estimates)[:, None] <= 0, axis=1)
         share, clear = ratio(beyond, defined, otherwise=1), (beyond == 0) & (defined > 0)
         mean, deviation = moments(draws[clear])
         # Draws that are all equal have no tail. A plain bootstrap of two items gives such draws.
-        tail = np.where(deviation > 1e-12 * abs(mean), ndtr(-abs(mean) / deviation), 1)
+        normal = [erfc(z / sqrt(2)) / 2 for z in abs(mean) / deviation]
+        tail = np.where(deviation > 1e-12 * abs(mean), normal, 1)
         share[clear] = np.fmin(tail, 1 / defined[clear])
     return np.where(estimates == 0, 1, np.minimum(2 * share, 1))
 
@@ -219,7 +221,9 @@ def _signature(systems: Sequence[Predictions]) -> np.ndarray:
 def with_pseudo_counts(systems: Sequence[Predictions]) -> tuple[list[Predictions], int]:
     """For one system, an item in every cell of the confusion matrix; for two, in every cell where one is right."""
     present = np.arange(2) if systems[0].binary else np.unique(systems[0].gold)
-    gold, other = (grid.ravel() for grid in np.meshgrid(present, present, indexing="ij"))
+    cells = len(present) ** 2
+    chosen = np.sort(np.random.default_rng(0).choice(cells, min(cells, _MOST_CELLS), replace=False))
+    gold, other = present[chosen // len(present)], present[chosen % len(present)]
     predicted = [other]
     if len(systems) == 2 and len(present) > 1:
         gold, other = gold[gold != other], other[gold != other]

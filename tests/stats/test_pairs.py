@@ -99,3 +99,20 @@ def test_only_negatives_with_no_positive_between_or_beside_them_share_a_step():
     scores, positive = np.array([0.9, 0.8, 0.7, 0.6, 0.6, 0.2, 0.1]), np.array([1, 0, 0, 1, 0, 0, 0])
     found = steps(np.arange(7), positive, scores, 7) @ np.ones(7)
     assert found.reshape(2, -1).tolist() == [[1, 0, 1, 0], [0, 2, 1, 2]]
+
+
+@pytest.mark.parametrize("metric", ["mcc", "macro-f1", "precision"])
+def test_with_many_classes_a_sample_of_the_pseudo_counts_gives_the_same_intervals(metric, monkeypatch):
+    def bounds():
+        a, b = systems([4, 3.5], items=100, classes=60).values()
+        return [bound for found in (a.estimate(metric), a.minus(b, metric)) for bound in (found.low, found.high)]
+
+    monkeypatch.setattr(resample, "_MOST_CELLS", 180)  # A twentieth of the cells, as with 200 classes.
+    sampled = bounds()
+    monkeypatch.setattr(resample, "_MOST_CELLS", 60**2)
+    assert sampled == approx(bounds(), abs=0.012)
+
+
+def test_the_pseudo_counts_do_not_grow_with_the_square_of_the_classes():
+    many = answers(np.arange(200), np.arange(200), None, 200)
+    assert resample.with_pseudo_counts([many])[1] < 200**2 / 10
