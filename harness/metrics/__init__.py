@@ -31,10 +31,11 @@ class _BuiltIn(Mapping[str, Metric]):
 
 @cache
 def _modules() -> list[str]:
-    """Those in folders come last, so that a card of labels never loads them."""
+    """The metrics of labels come first and those in folders last, so that a usual card loads few of them."""
     here = Path(__file__).parent
     files = [file.relative_to(here).with_suffix("").parts for file in here.rglob("[a-z]*.py")]
-    return [".".join((__name__, *parts)) for parts in sorted(files, key=lambda parts: (len(parts), parts))]
+    files.sort(key=lambda parts: (parts != ("labels",), len(parts), parts))
+    return [".".join((__name__, *parts)) for parts in files]
 
 
 @cache

@@ -36,7 +36,6 @@ class AnswerMetric(MeanMetric):
         return [float(term) for one in judged for term in self.of_answer(one, gold[one.name], output.answer(one.name))]
 
 
-@dataclass(frozen=True, kw_only=True)
 class _AllRight(AnswerMetric):
     def terms(self, output: Output, gold: dict[str, Value]) -> Sequence[float]:
         each = super().terms(output, gold)

@@ -1,7 +1,7 @@
 """Whether probabilities can be taken at face value. With more than two classes, those of the likeliest class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
@@ -38,7 +38,6 @@ def _gaps(answers: Predictions, weights: Floats) -> Floats:
     return ratio(weights @ answers.memo[__name__], weights.sum(axis=1, keepdims=True))
 
 
-@dataclass(frozen=True, kw_only=True)
 class _CalibrationError(Metric):
     def prepare(self, answers: Predictions, classes: Sequence[str]) -> Predictions | None:
         prepared = super().prepare(answers, classes)
@@ -89,7 +88,6 @@ def _fit(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return coefficients, covariance
 
 
-@dataclass(frozen=True, kw_only=True)
 class _CalibrationSlope(Metric):
     def score(self, answers: Predictions, weights: Floats) -> Floats:
         runs = len(answers.labels)

@@ -65,7 +65,6 @@ def _average_precision(positives: Floats, negatives: Floats) -> Floats:
     return ratio(np.vecdot(precision, positives), positives.sum(axis=1))
 
 
-@dataclass(frozen=True, kw_only=True)
 class _Brier(Metric):
     """The squared error of the positive class's probability; with more classes, summed over all of them."""
 

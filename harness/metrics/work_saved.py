@@ -1,5 +1,4 @@
-"""The reading that screening saves: at the recall that a system's labels reach (`wss`), or at a chosen one (`wss@95`
-and `specificity@99`)."""
+"""The reading that screening saves at a chosen recall: `wss@95` and `specificity@99`."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ import numpy as np
 
 from harness.core.result import Estimate, Method
 from harness.metrics.base import Design, Metric
-from harness.metrics.labels import LabelMetric
 from harness.metrics.scores import RankingMetric, rankings
 from harness.stats.answers import Floats, Ints, Predictions
 from harness.stats.counts import ratio
@@ -74,7 +72,6 @@ class _AtRecall(RankingMetric):
         return None if design.weighted else "binomial order statistics of the positive items' scores"
 
 
-@dataclass(frozen=True, kw_only=True)
 class _WorkSavedAtRecall(_AtRecall):
     def exact_interval(self, answers: Predictions, level: float) -> tuple[float, float] | None:
         """Binomial order statistics of the positives' scores bound the threshold. Folds' bounds are averaged."""
@@ -108,7 +105,6 @@ def _cleared(positives: Floats, negatives: Floats, recall: Fraction) -> Floats:
     return 1 - ratio(np.take_along_axis(negatives.cumsum(axis=1), last, axis=1)[:, 0], negatives.sum(axis=1))
 
 
-@dataclass(frozen=True, kw_only=True)
 class _SpecificityAtRecall(_AtRecall):
     def exact_interval(self, answers: Predictions, level: float) -> tuple[float, float] | None:
         """Two independent errors, added as squares: where the threshold lies, and which negatives were drawn."""
@@ -140,20 +136,7 @@ def specificity_at(setting: str, meaning: str) -> Metric:
     return _SpecificityAtRecall(meaning=meaning, formula=partial(_cleared, recall=recall), recall=recall)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _WorkSaved(LabelMetric):
-    def at(self, setting: str) -> Metric:
-        recall = _as_recall(setting, "wss@95")
-        meaning = f"{self.meaning} Items are read in order of score until {setting}% of the positives are found."
-        return _WorkSavedAtRecall(meaning=meaning, formula=partial(_saved, recall=recall), recall=recall)
-
-
-METRICS = {
-    "wss": _WorkSaved(
-        title="WSS",
-        meaning="Work saved over sampling: the reading saved, against finding as many positives in random order.",
-        # (TN + FN)/N − (1 − recall), which is recall less the share that is read.
-        formula=lambda t: ratio(t.correct, t.true) - ratio(t.predicted, t.total),
-        binary_only=True,
-    )
-}
+def work_saved_at(setting: str, meaning: str) -> Metric:
+    recall = _as_recall(setting, "wss@95")
+    meaning = f"{meaning} Items are read in order of score until {setting}% of the positives are found."
+    return _WorkSavedAtRecall(meaning=meaning, formula=partial(_saved, recall=recall), recall=recall)

@@ -44,7 +44,7 @@ if (byId("curves")) {
   const draw = ({ x, y, points, more, curve, diagonal, metric }, views, width) => {
     const drawn = views.filter(([, view]) => points(view));
     const legend = H.labels(drawn.map(([name, view]) =>
-      name + (metric in view ? `, ${RUN.titles[metric]} ${H.number(view[metric])}` : "")), width - 80);
+      name + (metric in view ? `, ${view.titles[metric]} ${H.number(view[metric])}` : "")), width - 80);
     const step = legend.height + 4, marginBottom = 54 + step * drawn.length;
     const entry = (at) => ({ frameAnchor: "bottom-left", lineAnchor: "top", dy: 54 + step * at });
     return H.plot({

@@ -16,7 +16,7 @@ from harness.stats.exact import clopper_pearson, share_interval
 STEPS = 200
 """A curve has a point at each recall 1/STEPS, 2/STEPS, … 1, so that folds and repeats can be averaged."""
 BINS = 10
-SUMMARIES = ("auroc", "average-precision", "brier", "wss@95")
+_SUMMARIES = ("auroc", "average-precision", "brier", "wss@95")
 
 
 def by_class(answers: Predictions) -> list[dict[str, Any]]:
@@ -36,8 +36,9 @@ def _view(answers: Predictions, of_class: int | None, traces: list[Floats]) -> d
     view: dict[str, Any] = {"class": of_class, "calibration": _calibration(answers)}
     if traces:
         view |= dict(zip(("false_positives", "precision", "read"), np.mean(traces, 0).round(5).tolist(), strict=True))
-    metrics = (metric for metric in map(find_metric, SUMMARIES) if answers.binary or not metric.binary_only)
-    return view | {metric.name: _plain(metric.value(answers)) for metric in metrics}
+    metrics = (metric for metric in map(find_metric, _SUMMARIES) if answers.binary or not metric.binary_only)
+    values = {metric.name: _plain(metric.value(answers)) for metric in metrics}
+    return view | values | {"titles": {name: find_metric(name).title for name in values}}
 
 
 def _traces(answers: Predictions) -> list[Floats]:

@@ -1,7 +1,7 @@
 """What the item browser reads: small columns to filter by, and texts in blocks that it parses only when asked."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from operator import itemgetter
@@ -10,9 +10,10 @@ from typing import IO, Any
 from markupsafe import Markup
 
 from harness.core.items import Output
+from harness.core.labels import POSITIVE, Choice, Question, Value
 from harness.core.result import SystemResult
 from harness.data.text import join_columns
-from harness.report import questions
+from harness.metrics.answers import is_right
 from harness.scoring.folder import ITEMS, OUTPUTS, PROMPTS, RunFolder
 from harness.scoring.score import Gold, GoldItem
 from harness.stats.answers import UNREADABLE
@@ -76,7 +77,7 @@ class Documents:
                     values.append(row["slices"][column])
                 row = {name: value for name, value in row.items() if name not in ("id", "gold", "folds")}
                 if "answers" in row:
-                    row["answers"] = {name: questions.shown(asked[name], one) for name, one in row["answers"].items()}
+                    row["answers"] = {name: shown(asked[name], one) for name, one in row["answers"].items()}
                 if ITEMS in self._shares:  # Offsets do not hold in a text that is shortened.
                     row["lengths"] = {column: len(text) for column, text in row["fields"].items()}
                 if readers:
@@ -106,7 +107,7 @@ class Documents:
                     output.details, output.reason = {}, None
                 elif gives == "answers":
                     gold = self._gold[self._place[output.item]].answers
-                    row |= questions.for_reading(output, self._result.questions, gold)
+                    row |= _answers_for_reading(output, self._result.questions, gold)
                 else:
                     row |= _for_reading(output)
                 outputs.append(output)
@@ -169,6 +170,26 @@ def _reader(system: SystemResult, columns: list[str]) -> Callable[[Mapping[str, 
         return distil.apply(chosen) if distil else chosen
 
     return read if sections or about.passages or distil else None
+
+
+def shown(question: Question, value: Value) -> str:
+    if isinstance(question, Choice) and question.binary:
+        return "yes" if value == POSITIVE else "no"
+    return question.show(value)
+
+
+def _answers_for_reading(output: Output, questions: Sequence[Question], gold: Mapping[str, Value]) -> dict[str, Any]:
+    """An output's answers as the page shows them. `right` is None where there is no gold, or no answer yet."""
+    answers = {}
+    for question in questions:
+        answer, judged = output.answer(question.name), question.name in gold and output.status != "failed"
+        answers[question.name] = {
+            "said": shown(question, answer.value) if answer.status == "ok" else None,
+            "right": is_right(question, gold[question.name], answer) if judged else None,
+            "fault": None if answer.status == "ok" else ": ".join(filter(None, (answer.status, answer.reason))),
+            "rationale": answer.rationale,
+        }
+    return {"answers": answers}
 
 
 def _for_reading(output: Output) -> dict[str, Any]:

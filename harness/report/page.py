@@ -1,4 +1,4 @@
-"""Gathers a run folder into the report."""
+"""Gathers a run folder into the report. The module of a view is imported only for a run that has the view."""
 
 import tempfile
 from pathlib import Path
@@ -7,12 +7,10 @@ from typing import Any
 from harness import web
 from harness.core.errors import InputError
 from harness.core.result import Result, SystemResult
-from harness.metrics import find_metric
-from harness.report import curves, questions, scores
+from harness.report import scores
 from harness.report.documents import Documents
 from harness.report.methods import methods
 from harness.report.outputs import changes, overview, spreads
-from harness.report.slices import slice_scores
 from harness.scoring.folder import RunFolder
 from harness.scoring.score import ScoredOutputs
 
@@ -38,8 +36,10 @@ def write_report(folder: Path, out: Path | None = None) -> Path:
     """
     run = RunFolder.open(folder)
     out = Path(out or run.path / REPORT)
-    if out.suffix.lower() in questions.SHEETS:
-        return questions.write_disagreements(run, out)
+    if out.suffix.lower() in (".xlsx", ".csv", ".tsv"):
+        from harness.report.questions import write_disagreements
+
+        return write_disagreements(run, out)
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir() or not out.parent.is_dir():
         raise InputError.at(out, None, "cannot hold the report. Name an .html file in a folder that exists.")
     # Texts wait in a file, because the page's numbers come before them and are known only once all are read.
@@ -62,15 +62,23 @@ def _write(result: Result, documents: Documents, out: Path) -> Path:
         "shown": shown,
         "classifiers": classifiers,
         "others": [name for name in shown if name not in classifiers and not result.questions],
-        "questions": questions.view(result, items.gold, marked),
+        "questions": None,
         "graded": {name: spreads(one, result, items) for name, one in marked.items() if one.gives not in _UNGRADED},
         "explained": {name: overview(one) for name, one in marked.items() if one.gives == "attributions"},
         "deployment": scores.what_to_deploy(result),
         "lengths": scores.against_length(result),
-        "slices": slice_scores(result, items, marked),
+        "slices": [],
         "averaged": [name for name, one in marked.items() if len(one.answers.labels) > 1],
         "weighted": items.key.weights is not None,
     }
+    if result.task.several:
+        from harness.report import questions
+
+        views["questions"] = questions.view(result, items.gold, marked)
+    if items.slices:
+        from harness.report.slices import slice_scores
+
+        views["slices"] = slice_scores(result, items, marked)
     test_sets = result.dataset.get("splits", {}).get("other_tests", ())
     context |= views | {
         "methods": methods(result, items.key),
@@ -91,7 +99,6 @@ def _write(result: Result, documents: Documents, out: Path) -> Path:
         "binary": bool(result.positive),
         "classes": context["classes"],
         "metrics": context["metrics"],
-        "titles": {name: find_metric(name).title for name in curves.SUMMARIES},
         "fields": result.fields,
         "systems": {name: _system(system, marked.get(name)) | answers[name] for name, system in result.systems.items()},
         "items": items.columns(),
@@ -111,6 +118,8 @@ def _system(system: SystemResult, marked: ScoredOutputs | None) -> dict[str, Any
     shown |= system.about.model_dump(include={"input", "verifies"})
     shown["criteria"] = system.details.get("criteria")
     if marked and marked.answers.scores is not None:
+        from harness.report import curves
+
         shown["curves"] = curves.by_class(marked.answers)
         if marked.key.binary:
             shown["thresholds"] = curves.thresholds(marked.answers, _threshold(system), system.about.strict_threshold)

@@ -10,35 +10,27 @@ from harness.core.errors import InputError, some
 from harness.core.files import private_folder
 from harness.core.findings import finding
 from harness.core.items import Output, by_item
-from harness.core.labels import POSITIVE, Choice, Question, Value
+from harness.core.labels import Choice
 from harness.core.questions import Classes
 from harness.core.result import Result, as_well
 from harness.metrics.answers import is_right
-from harness.metrics.confusion import confusion
+from harness.report.documents import shown
 from harness.report.scores import metric_words
 from harness.scoring.folder import RunFolder
 from harness.scoring.score import GoldItem, ScoredOutputs
+from harness.stats.counts import confusion
 from harness.web import figures
 from harness.web.figures import Study
 
-SHEETS = (".xlsx", ".csv", ".tsv")
 MOST_LIGHTS = 20_000
 """Over all of its figures. With more, the page offers none. `harness figure` draws any number."""
 REVIEWERS = "the reviewers"
 _COLUMNS = ("item", "question", "system", "reviewers_answer", "system_answer", "quote", "rationale", "problem", "times")
 
 
-def shown(question: Question, value: Value) -> str:
-    if isinstance(question, Choice) and question.binary:
-        return "yes" if value == POSITIVE else "no"
-    return question.show(value)
-
-
-def view(result: Result, items: Sequence[GoldItem], marked: Mapping[str, ScoredOutputs]) -> dict[str, Any] | None:
+def view(result: Result, items: Sequence[GoldItem], marked: Mapping[str, ScoredOutputs]) -> dict[str, Any]:
     """What the template and the scripts need."""
-    if not (task := result.task).several:
-        return None
-    drawn = {}
+    task, drawn = result.task, {}
     if 0 < len(figures.domains(task)) * len(items) * (len(marked) + 1) <= MOST_LIGHTS:
         for name, outputs in {REVIEWERS: None, **{name: one.outputs for name, one in marked.items()}}.items():
             own = task, _studies(result, items, outputs), _credit(name)
@@ -144,17 +136,3 @@ def _disagreements(run: RunFolder) -> Iterator[list[sheets.Cell]]:
                     problem = ": ".join(filter(None, (found.doubt, found.detail)))
                     about = [item.id, question.name, system, shown(question, gold), said]
                     yield [*about, found.quote, found.rationale, problem, len(own)]
-
-
-def for_reading(output: Output, questions: Sequence[Question], gold: Mapping[str, Value]) -> dict[str, Any]:
-    """An output's answers as the page shows them. `right` is None where there is no gold, or no answer yet."""
-    answers = {}
-    for question in questions:
-        answer, judged = output.answer(question.name), question.name in gold and output.status != "failed"
-        answers[question.name] = {
-            "said": shown(question, answer.value) if answer.status == "ok" else None,
-            "right": is_right(question, gold[question.name], answer) if judged else None,
-            "fault": None if answer.status == "ok" else ": ".join(filter(None, (answer.status, answer.reason))),
-            "rationale": answer.rationale,
-        }
-    return {"answers": answers}

@@ -13,7 +13,7 @@ from harness.core.errors import count
 from harness.core.labels import POSITIVE
 from harness.core.result import Result
 from harness.metrics import find_metric
-from harness.metrics.proportions import Proportion
+from harness.metrics.labels import Proportion
 from harness.report.documents import Items
 from harness.scoring.estimates import estimates
 from harness.scoring.score import ScoredOutputs
@@ -36,8 +36,6 @@ _COUNTED = {
 
 def slice_scores(result: Result, items: Items, marked: Mapping[str, ScoredOutputs]) -> list[dict[str, Any]]:
     """For each column: its parts, the part of each item, and estimates by system, part and metric."""
-    if not items.slices:
-        return []
     by_id = sorted(range(len(items.gold)), key=lambda at: items.gold[at].id)  # The order of the answer key.
     columns = []
     with closing(Cache()) as cache:

@@ -19,16 +19,17 @@ from harness.core.result import Commonest, Confusion, Estimate, Fitted, Measured
 from harness.core.version import __version__
 from harness.metrics import find_metric
 from harness.metrics.base import VERSION
-from harness.metrics.confusion import confusion
 from harness.metrics.questions import parts_of
 from harness.runner import wording
 from harness.runner.execute import Executor
 from harness.runner.running_cost import per_1000
 from harness.scoring.deployment import deployment
+from harness.scoring.estimates import confusion_of, estimates
 from harness.scoring.families import Families
 from harness.scoring.matrix_effects import factor_effects
 from harness.scoring.score import Gold, ScoredOutputs, all_pairs, over_folds
 from harness.scoring.yardsticks import agreement, always, commonest_answers
+from harness.stats.counts import confusion
 from harness.systems.context import Artefact
 from harness.systems.settings.sweep import value_at, with_value
 
@@ -139,7 +140,7 @@ def _measured(executor: Executor, name: str) -> Measured:
 
 def _system(executor: Executor, name: str, outputs: Sequence[Output], scored: ScoredOutputs | None) -> SystemResult:
     card, usage = executor.plan.card, executor.contexts.usage[name]
-    system = card.systems[name]
+    system, cache = card.systems[name], executor.contexts.runtime.cache
     metrics = _with_parts(card.metrics_of(name), executor.plan.data.task)
     result = SystemResult(
         kind=system.kind,
@@ -152,9 +153,9 @@ def _system(executor: Executor, name: str, outputs: Sequence[Output], scored: Sc
         complete=scored is not None,
         status={"ok": 0} | dict(Counter[str](output.status for output in outputs)),
         flags=Counter(flag for output in outputs for flag in output.flags),
-        metrics={metric: scored.estimate(metric) for metric in metrics} if scored else {},
+        metrics=estimates(scored, metrics, cache) if scored else {},
         over_folds={metric: found for metric in metrics if scored and (found := over_folds(scored, metric))},
-        confusion=confusion(scored.answers, scored.key.classes) if scored and scored.gives == "label" else None,
+        confusion=confusion_of(scored, cache) if scored and scored.gives == "label" else None,
         confusions=_confusions(scored) if scored and scored.gives == "answers" else {},
         agreement=agreement(scored, executor.plan.data.test) if scored and scored.gives == "answers" else {},
         details=system.summarise(outputs),
@@ -163,7 +164,8 @@ def _system(executor: Executor, name: str, outputs: Sequence[Output], scored: Sc
         usage=usage if usage.requests else None,
         seconds=round(executor.workers.seconds[name], 3),
     )
-    result.warnings = list(wording.about_a_system(system, result, outputs, scored, card.restricted))
+    mcc = estimates(scored, ["mcc"], cache)["mcc"] if scored and scored.gives == "label" and metrics else None
+    result.warnings = list(wording.about_a_system(system, result, outputs, mcc, card.restricted))
     return result
 
 

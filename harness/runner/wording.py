@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from harness.core.errors import count, some
 from harness.core.items import FOR_A_PERSON, NO_SCORE, Output
-from harness.core.result import Commonest, Difference, Pair, SystemResult
+from harness.core.result import Commonest, Difference, Estimate, Pair, SystemResult
 from harness.data.dataset import Dataset
 from harness.explain import NOTHING
 from harness.metrics import find_metric
 from harness.metrics.base import NO_RATING
 from harness.runner.sweep import sweep_notices
 from harness.scoring.families import SIZE, Families
-from harness.scoring.score import ALPHA, ScoredOutputs
+from harness.scoring.score import ALPHA
 from harness.systems.base import System
 from harness.systems.citations import NOT_IN_TEXT
 
@@ -147,7 +147,7 @@ def about_a_system(
     system: System,
     result: SystemResult,
     outputs: Sequence[Output],
-    scored: ScoredOutputs | None,
+    mcc: Estimate | None,
     restricted: bool = False,
 ) -> Iterator[str]:
     def share(number: int) -> str:
@@ -181,13 +181,12 @@ def about_a_system(
         yield f"the server is ignoring the reply's schema: {broken:,} of {result.usage.requests:,} replies break it."
     if result.usage and len(result.usage.answered_by) > 1:
         yield f"more than one version of the model answered: {some(result.usage.answered_by)}."
-    if scored is None or scored.gives != "label" or not result.metrics:
+    if mcc is None:  # It has no labels that were scored.
         return
     labels = {output.label for output in outputs if output.status == "ok"}
-    chance = result.metrics.get("mcc") or scored.estimate("mcc")
     if len(labels) == 1:
         yield f"the answer is the same, '{labels.pop()}', for every item."
-    elif chance.low is not None and chance.low <= 0:
+    elif mcc.low is not None and mcc.low <= 0:
         yield "not shown to be better than chance."
     yield from system.fitted_notices([one.details for one in result.fitted])
 

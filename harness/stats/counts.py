@@ -1,11 +1,13 @@
-"""Arithmetic on many confusion matrices at once."""
+"""Confusion matrices: arithmetic on many at once, and one with an interval on each count."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from harness.stats.answers import Floats
+from harness.core.result import Confusion
+from harness.stats.answers import UNREADABLE, Floats, Predictions
+from harness.stats.exact import share_interval
 
 
 class ConfusionCounts(NamedTuple):
@@ -44,3 +46,26 @@ def mean_defined(values: Floats | Sequence[Floats], axis: int = 0) -> Floats:
     """The mean of the values that are not NaN."""
     array = np.asarray(values)
     return ratio(np.nansum(array, axis=axis), np.sum(~np.isnan(array), axis=axis))
+
+
+def confusion(answers: Predictions, classes: Sequence[str]) -> Confusion:
+    """Each interval is that of the cell's share of its row, times the row's size."""
+    runs = len(answers.labels)
+    counts, low, high = np.zeros((3, len(classes), len(classes)))
+    unreadable = np.zeros(len(classes))
+    for gold in np.unique(answers.gold):
+        row = answers.take(np.flatnonzero(answers.gold == gold))
+        size, trials = row.stands_for.sum(), np.full(len(row.gold), runs)
+        unreadable[gold] = np.sum(row.labels == UNREADABLE, axis=0) @ row.stands_for / runs
+        low[gold], high[gold] = np.multiply(share_interval(0 * trials, trials, row), size).round(2)  # For empty cells.
+        for predicted in np.unique(row.labels[row.labels != UNREADABLE]):
+            times = np.sum(row.labels == predicted, axis=0)
+            counts[gold, predicted] = times @ row.stands_for / runs
+            low[gold, predicted], high[gold, predicted] = np.multiply(share_interval(times, trials, row), size).round(2)
+    return Confusion(
+        classes=list(classes),
+        counts=counts.tolist(),
+        low=low.tolist(),
+        high=high.tolist(),
+        unreadable=unreadable.tolist(),
+    )

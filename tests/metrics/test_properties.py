@@ -6,7 +6,7 @@ from pytest import approx
 from sklearn import metrics as sk
 
 from harness.metrics import find_metric
-from harness.metrics.confusion import confusion
+from harness.stats.counts import confusion
 from tests.support import OF_LABELS, answers, difference, estimate, from_counts, prepared, value
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

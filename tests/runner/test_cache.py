@@ -21,7 +21,7 @@ SAMPLES = Path(__file__).with_name("samples")
 BOTH = {"tfidf": {"kind": "baseline"}, "llm": LLM}
 
 
-FILLED = [10, 12, 1]  # The predictions include how long each of the two systems took.
+FILLED = [10, 18, 1]  # The predictions include each system's time, two scores and confusion matrix.
 
 
 def counts(cli):

@@ -157,7 +157,8 @@ def test_an_api_run_loads_no_heavy_library_and_a_cached_one_not_even_the_client(
     hosted = LLM | {"model": "openai/gpt-5.5"}
     script = (
         f"import sys, harness; harness.run({str(project.card({'llm': hosted}))!r}); "
-        "print(sorted({'torch', 'transformers', 'sklearn', 'pandas', 'scipy.stats', 'openai'} & set(sys.modules)))"
+        "heavy = {'torch', 'transformers', 'sklearn', 'pandas', 'scipy', 'scipy.stats', 'openai'}; "
+        "print(sorted(heavy & set(sys.modules)))"
     )
     loaded = [subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout for _ in range(2)]
-    assert loaded == ["['openai']\n", "[]\n"]
+    assert loaded == ["['openai', 'scipy']\n", "[]\n"]

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from harness.leaderboard.ranking import Ranking, against_reference
 from harness.leaderboard.records import Standing
-from harness.metrics.confusion import confusion
 from harness.runner.wording import listed
 from harness.scoring.score import ScoredOutputs
+from harness.stats.counts import confusion
 
 _NAMED = 3  # Models in one clause.
 _ONE = {"beats": "beats it", "ties": "ties with it", "trails": "trails it"}
