@@ -66,7 +66,7 @@ def prune(
         return _show_amounts(chosen, "Nothing was removed.")
     if "replies" in chosen and chosen["replies"].count and not yes:
         warning = f"This removes {chosen['replies'].count:,} of the replies, and asking again may cost money."
-        if not ((confirm := run_options().confirm) and confirm(f"{warning} Go on?")):
+        if not ((confirm := run_options().confirm) and confirm(f"{warning} Continue?")):
             raise InputError(f"{warning} To do it, add --yes.")
     removed = remove(selection)
     return _show_amounts(removed, "Removed." if kinds else "Compacted. To remove things, see `cache prune --help`.")

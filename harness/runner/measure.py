@@ -96,13 +96,13 @@ def _cases(
 
 
 def _with_measures(outputs: list[Output], taken: Mapping[str, Sequence[Any]]) -> list[Output]:
-    """An output whose measure could not be had is failed, so that the run is incomplete."""
+    """An output fails with its measure, so that the run is incomplete."""
 
     def joined(at: int, output: Output) -> Output:
         values = {name: own[at] for name, own in taken.items()}
         for name, value in values.items():
             if isinstance(value, TransportError):
-                return replace(output, status="failed", reason=f"the {name} could not be asked: {value}")
+                return replace(output, status="failed", reason=f"the request to the {name} failed: {value}")
         return replace(output, measures=values, flags=sorted(set(output.flags))) if output.status == "ok" else output
 
     return [joined(at, output) for at, output in enumerate(outputs)] if taken else outputs

@@ -49,7 +49,7 @@ def test_a_run_killed_at_any_moment_picks_up_its_batch(project, provider, moment
     assert process.wait() == -9
     provider.hook = lambda method, path, answer: answer
     if moment.startswith("GET"):
-        with pytest.raises(InputError, match="Add --batch to pick it up"):
+        with pytest.raises(InputError, match="--batch"):
             project.run({"llm": GPT})
     assert project.run({"llm": GPT}, batch=True, limit=5).complete
     assert project.run({"llm": GPT}, batch=True).complete

@@ -65,7 +65,7 @@ def test_a_spent_quota_or_a_bad_key_stops_every_model_of_the_provider(project, p
 def test_the_note_that_a_provider_was_given_up_does_not_quote_it(project, provider, capsys):
     provider.answer = lambda body: error(403, f"Forbidden: {text_of(body)}")
     assert "Forbidden" in project.run({"llm": LLM}, quiet=False).systems["llm"].warnings[0]
-    (note,) = (line for line in capsys.readouterr().err.splitlines() if line.startswith("Stopped asking"))
+    (note,) = (line for line in capsys.readouterr().err.splitlines() if line.startswith("Stopped"))
     assert "answered 403. Check MOCK_API_KEY" in note and "Study" not in note
 
 

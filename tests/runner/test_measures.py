@@ -59,7 +59,7 @@ def test_a_judge_that_cannot_be_reached_leaves_the_run_incomplete(card, server):
     server.answer = lambda body: (400, {"error": {"message": "no"}}) if body["model"] == "judge" else answer(body)
     result = run(card())
     assert not result.complete and not result.systems["it"].metrics
-    assert "the judge could not be asked" in result.systems["it"].warnings[0]
+    assert "request to the judge failed" in result.systems["it"].warnings[0]
 
 
 def test_a_judge_that_rates_too_few_answers_gives_no_score_to_show_compare_or_rank(card, cli):

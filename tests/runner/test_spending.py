@@ -106,7 +106,7 @@ def test_over_five_dollars_needs_a_budget_or_a_yes(project, provider, monkeypatc
     assert (done.code, "--budget" in done.err, "Fitting" in done.err, provider.requests) == (2, True, False, [])
     with pytest.raises(InputError, match="over USD 5"):
         project.run({"llm": LLM}, confirm=lambda question: False)
-    assert project.run({"llm": LLM}, confirm=lambda question: "Go on?" in question).complete
+    assert project.run({"llm": LLM}, confirm=lambda question: "USD" in question).complete
     assert project.run({"llm": LLM}).complete
     assert project.run({"llm": LLM | {"seed": 1}}, budget=20).complete
 

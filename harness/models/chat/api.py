@@ -109,7 +109,7 @@ class Chat:
         return digest("chat", identity, request.messages, request.schema, settings, request.repeat, *tools)
 
     async def chat(self, request: Request) -> Reply:
-        """The model's reply, from the cache if it is there. Raises TransportError if none can be had."""
+        """The model's reply, from the cache if it is there. Raises TransportError if the request fails."""
         key = self.key(request)
         if reply := await self._stored(key, request):
             return replace(reply, cached=False) if key in self._batched else reply
@@ -226,7 +226,7 @@ class Chat:
             retries.stop("the run was stopped")
         asked = list(self._in_flight.values()) if self._retries else []
         if asked and (late := (await asyncio.wait(asked, timeout=0.2))[1]):
-            self._progress.note(f"Waiting up to {GRACE:.0f} s for replies on their way. Ctrl-C gives them up.")
+            self._progress.note(f"Waiting up to {GRACE:.0f} s for replies on their way. Ctrl-C abandons them.")
             await asyncio.wait(late, timeout=GRACE)
 
     async def _wind_down(self) -> None:

@@ -446,7 +446,7 @@ class Batches:
             transport.budget.charge(reservation, request, body, batch=True)
         if body and cap and hit_cap(body, cap):
             if cap >= MOST_ROOM or cap < self._caps.get(key, 0):
-                self.failures[key] = f"the reply outgrew the {cap:,} tokens allowed it. Set max_tokens."
+                self.failures[key] = f"the reply reached its limit of {cap:,} tokens. Set max_tokens."
             self._caps[key] = 4 * cap
         elif body:
             with suppress(TransportError):  # It is stored all the same, and `_missing` finds the reason.

@@ -163,7 +163,7 @@ class Retries:
         ):
             remedy = f"Check that the server is running, and {address}."
         if remedy and not self._reason:  # A server's own words may quote the document, and a log may be public.
-            self._progress.note(f"Stopped asking {name}: {fault.summary}. {remedy}")
+            self._progress.note(f"Stopped sending requests to {name}: {fault.summary}. {remedy}")
             self.stop(f"{fault if fault.said and not self._restricted else fault.summary + '.'} {remedy}")
         self.check()
         if fault.kind not in RETRIED or failures >= self._attempts:

@@ -32,7 +32,7 @@ class Request:
     expected: tuple[int, int] | None = None
     """The tokens likely to be read and written, from an asker that knows better than the rule for prose."""
     may_overflow: bool = False
-    """The card says what to do with a long text. Otherwise a prompt that a server cuts or a proxy refuses fails."""
+    """The card says what to do with a long text. Otherwise a prompt that a server truncates or a proxy refuses fails."""
 
 
 class Token(NamedTuple):
@@ -175,4 +175,4 @@ def dated(body: Json) -> Json:
 
 
 class TransportError(Exception):
-    """No answer was had. It is not the model's doing, so it is never cached or scored."""
+    """The request failed. It is not the model's doing, so it is never cached or scored."""

@@ -46,7 +46,7 @@ class Ledger:
         """Without a budget, raise InputError unless the estimate is small or the user says yes to it."""
         if estimate and (total := self.spent + estimate) > self.accepted:
             warning = f"This would cost about {dollars(total)}, which is over {dollars(UNASKED)}."
-            if not (confirm and confirm(f"{warning} Go on?")):
+            if not (confirm and confirm(f"{warning} Continue?")):
                 raise InputError(f"{warning} Nothing more was sent. Give a --budget, or a smaller {smaller}.")
             self.accepted = total
 

@@ -106,7 +106,7 @@ class RemoteTransport:
                 wanted, lowered = cap // 8, True
             elif cap and hit_cap(body, cap):
                 if lowered or cap >= MOST_ROOM:
-                    raise TransportError(f"the reply outgrew the {cap:,} tokens allowed it. Set max_tokens.")
+                    raise TransportError(f"the reply reached its limit of {cap:,} tokens. Set max_tokens.")
                 if cap < wanted:
                     raise BudgetSpentError(self.budget.exhausted)
                 wanted = 4 * cap
@@ -223,7 +223,7 @@ class RemoteTransport:
 
     def explain_overflow(self, reply: Reply) -> str:
         if reply.prompt_cut:
-            cause = f"the server cut the prompt to {reply.usage[0]:,} tokens. Give it a longer context"
+            cause = f"the server truncated the prompt to {reply.usage[0]:,} tokens. Give it a longer context"
         else:
             cause = f"{self.destination} answered 413: the request is too large for a proxy or server. Raise its limit"
         return f"{cause} and run again, or set the system's too_long."

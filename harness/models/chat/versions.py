@@ -144,7 +144,7 @@ class ReplyStore:
         return reply.limit != "context" or self._served is not None
 
     def hand_out(self, reply: Reply, request: Request) -> Reply:
-        """Raises TransportError for a prompt that a proxy refused or a server cut, unless the card provides for it."""
+        """Raises TransportError for a prompt that a proxy refused or a server truncated, unless the card allows it."""
         if reply.overflowed and reply.limit != "context" and not request.may_overflow:
             raise TransportError(self._transport.explain_overflow(reply))
         return reply
