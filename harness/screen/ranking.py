@@ -1,19 +1,24 @@
 """The order in which to read the records that are left, from the decisions so far and a model's scores."""
 
-import re
-from array import array
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import count
 from typing import Any
 
 import numpy as np
 
+from harness.data.words import numbered, term_counts, words_of
 from harness.screen.intake import is_blank
 
-_WORD = re.compile(r"\w\w+")
 _PAIR_BUCKETS = 4_194_301  # A prime, so that pairs of word numbers spread evenly.
+_BATCH = 1000  # Articles whose arrays fit in the processor's cache.
+
+
+class _WordNumbers(dict[str, int]):
+    """Numbers each new word. One of a single letter gets 0."""
+
+    def __missing__(self, word: str) -> int:
+        self[word] = len(self) + 1 if len(word) > 1 else 0
+        return self[word]
 
 
 class Ranker:
@@ -54,21 +59,19 @@ class Ranker:
 
     @cached_property
     def _features(self) -> Any:
-        """TF-IDF of words and word pairs. Pairing numbers is much faster than scikit-learn's joining of strings."""
-        from scipy.sparse import csr_matrix, hstack
+        """TF-IDF of words of two or more letters, and of their pairs."""
+        from scipy.sparse import vstack
         from sklearn.feature_extraction.text import TfidfTransformer
 
-        numbers: dict[str, int] = defaultdict(count(1).__next__)
-        tokens, ends = array("q"), [0]
-        for article in self._articles:
-            tokens.extend(map(numbers.__getitem__, _WORD.findall(" ".join(article).lower())))
-            tokens.append(0)  # The end of a text, so that no pair spans two.
-            ends.append(len(tokens))
-        words = np.frombuffer(tokens, dtype=np.int64)
-        pairs = (words * 1_000_003 + np.roll(words, -1)) % _PAIR_BUCKETS
-        parts = [csr_matrix(((words > 0).astype(np.float32), terms, ends)) for terms in (words, pairs)]
-        counts = hstack(parts, format="csr")
-        counts.sum_duplicates()
-        counts.eliminate_zeros()
+        numbers, parts = _WordNumbers(), []
+        for start in range(0, len(self._articles), _BATCH):
+            texts = (words_of(" ".join(article)) for article in self._articles[start : start + _BATCH])
+            words, offsets = numbered(filter(None, map(numbers.__getitem__, text)) for text in texts)
+            pairs = ((words * np.int64(1_000_003) + np.roll(words, -1)) % _PAIR_BUCKETS).astype(np.intc)
+            columns = np.where(words, [words + _PAIR_BUCKETS, pairs], -1)
+            parts.append(term_counts(columns, offsets, _PAIR_BUCKETS + len(numbers) + 1))
+        for part in parts:
+            part.resize(part.shape[0], parts[-1].shape[1])
+        counts = vstack(parts)
         shared = np.bincount(counts.indices, minlength=counts.shape[1]) > 1
         return TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, shared]) if shared.any() else counts
