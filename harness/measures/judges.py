@@ -14,10 +14,9 @@ from harness.core.labels import closed_object
 from harness.data.settings import DatasetSettings
 from harness.measures.base import Case, Measure
 from harness.measures.text_pairs import PairMeasure, PairScore, TextPair
-from harness.models.chat.api import LOCAL
 from harness.models.chat.messages import Json, Reply, Request, TransportError
 from harness.models.device import Precision
-from harness.systems.asking import ChatModel, Effort, address_of, fault_in
+from harness.systems.asking import ChatModel, Effort, address_of, fault_in, is_local
 from harness.systems.base import System
 from harness.systems.context import Context
 from harness.systems.llm.prompt import Prompt, PromptFile, UsesBundledPrompts
@@ -81,7 +80,7 @@ class Judging(Measure, UsesBundledPrompts):
 
     def number_among(self, values: Sequence[float], kind: str) -> Json:
         """A rating's schema. Only a local model gets the list, since some servers allow nothing but text in one."""
-        return {"type": kind} | ({"enum": list(values)} if self.address.startswith(f"{LOCAL}/") else {})
+        return {"type": kind} | ({"enum": list(values)} if is_local(self.address) else {})
 
     def request(self, shown: Mapping[str, str], ratings: Json) -> Request:
         messages = self.template.render({"fields": shown})

@@ -3,7 +3,6 @@
 import json
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -30,6 +29,8 @@ from harness.systems.settings.too_long import Fallback, TooLong, fallback_proble
 
 
 class Sampling(Settings):
+    """Settings that go to a server as they are written. None is sent unless the card gives it."""
+
     top_p: float | None = Field(None, ge=0, le=1)
     """Sample from the likeliest tokens, up to this total probability."""
     top_k: int | None = Field(None, ge=-1)
@@ -62,6 +63,8 @@ _SHORTEST = 100  # Characters. If no more than this fits, the instructions are w
 
 Build = Callable[[Item, Output | None, int, int | None], Request]
 """From an item, the upstream answer to show, the repeat, and how many characters of the item to show."""
+Read = Callable[[Reply, Output | None, Output], None]
+"""Fills in an output from a reply and the upstream answer that was shown, or raises UnreadableError."""
 
 
 def find_chat_model(written: Any, info: ValidationInfo) -> ModelName:
@@ -77,10 +80,15 @@ ChatModel = Annotated[ModelName, PlainValidator(find_chat_model, json_schema_inp
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
+def is_local(address: str) -> bool:
+    """Whether the model runs in this process."""
+    return address.startswith(f"{LOCAL}/")
+
+
 def address_of(model: ModelName, precision: Precision | None = None) -> str:
     """The name by which `Chat` knows a card's model."""
     address = f"{LOCAL}/{model.folder}" if model.folder else model.written
-    return f"{address}#{precision}" if precision not in (None, "auto") and address.startswith(f"{LOCAL}/") else address
+    return f"{address}#{precision}" if precision not in (None, "auto") and is_local(address) else address
 
 
 def fault_in(reply: Reply) -> tuple[Status, str] | None:
@@ -105,19 +113,20 @@ class Asking(Sampling, System, UsesBundledPrompts):
     prompt: PromptFile | None = None
     """Default: the bundled one that fits."""
     examples: int = Field(0, ge=0, le=1000)
-    """How many training items to show."""
+    """How many training items to show as few-shot examples."""
     repeats: int = Field(1, ge=1, le=1000)
+    """How many times to ask about each item."""
     temperature: float | None = Field(None, ge=0, le=2)
     """Default: 0, where the model accepts it."""
     seed: int | None = None
-    """For the model (each repeat adds 1), and for the choice of examples."""
+    """The random seed of the model (each repeat adds 1), and of the choice of examples."""
     reasoning_effort: Effort | None = None
     max_tokens: int | None = Field(None, ge=1)
-    """The longest reply, hidden reasoning included."""
+    """The most tokens in a reply, hidden reasoning included."""
     too_long: TooLong | None = None
-    """For a text that does not fit: cut, fail, or {fallback: COLUMNS}. Default: fail."""
+    """What to do with a text that does not fit: `cut` (truncate it), `fail`, or {fallback: COLUMNS}. Default: fail."""
     max_characters: int | None = Field(None, ge=1)
-    """A longer text does not fit. Default: the model decides."""
+    """Treat a text of more characters than this as too long. Default: the model's context window decides."""
     precision: Precision | None = None
     """For a model in this process: fp32, bf16 or auto. Default: auto, which is bf16 where the hardware has it."""
 
@@ -168,7 +177,7 @@ class Asking(Sampling, System, UsesBundledPrompts):
                 remedy = "" if dataset.is_label(column) else f"{suggest(column, columns)} Add others to dataset.fields."
                 yield Problem(f"a prompt cannot read the column '{column}'. {remedy}", prompt.path, line)
         yield from fallback_problems(self.too_long, columns)
-        for name in self.sampling if self.model and self.model.written.startswith(f"{LOCAL}/") else ():
+        for name in self.sampling if self.model and is_local(self.address) else ():
             message = "a model in this process does not take this. Remove it, or serve the model, as with llama.cpp."
             yield Problem(message, key=(name,))
         if isinstance(self.too_long, Fallback) and "text" not in prompt.uses:
@@ -268,16 +277,26 @@ class Asking(Sampling, System, UsesBundledPrompts):
         shown = Output(item.id, label=context.task.classes[-variant], score=variant) if self.upstream else None
         return build(item, shown, 0, None)
 
+    def _fixed_length(self, like: Item, build: Build, context: Context) -> int:
+        """The length of the prompt's start, up to a line's end, that two wholly different items share."""
+        items = [replace(like, text=text, fields=dict.fromkeys(like.fields, text)) for text in "AB"]
+        try:
+            prompts = [self.trial_request(item, build, context, at).messages for at, item in enumerate(items)]
+        except InputError:  # A template may expect more of a column than these have.
+            return 0
+        shared = 0
+        for first, second in zip(*([message["content"] for message in own] for own in prompts), strict=False):
+            if first != second:
+                lines = zip(first.splitlines(keepends=True), second.splitlines(keepends=True), strict=False)
+                return shared + sum(len(line) for line, _ in takewhile(lambda pair: pair[0] == pair[1], lines))
+            shared += len(first)
+        return 0
+
     def answer_all(
-        self,
-        batch: Sequence[Item],
-        upstream: Upstream,
-        build: Build,
-        read: Callable[[Reply, Output | None, Output], None],
-        context: Context,
+        self, batch: Sequence[Item], upstream: Upstream, build: Build, read: Read, context: Context
     ) -> list[Output]:
-        """An output for every item and repeat. `read` is as for `answer`, but also gets the upstream answer."""
-        fixed = fixed_length(batch[0], lambda item, at: self.trial_request(item, build, context, at)) if batch else 0
+        """An output for every item and repeat."""
+        fixed = self._fixed_length(batch[0], build, context) if batch else 0
 
         async def answer(job: tuple[Item, int, Output | None]) -> Output:
             item, repeat, shown = job
@@ -299,7 +318,7 @@ class Asking(Sampling, System, UsesBundledPrompts):
         return context.chat.map(answer, jobs)
 
     def dry_run(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
-        """A guess: one request for each item and repeat. A kind whose `predict` only asks can use that instead."""
+        """A guess, since a kind's requests are known only to its `predict`: one for each item and repeat."""
 
         def build(item: Item, shown: Output | None, repeat: int, most: int | None) -> Request:
             return self.request([{"role": "user", "content": f"{self.template.source}{item.text}"}], None, repeat)
@@ -341,6 +360,29 @@ class Asking(Sampling, System, UsesBundledPrompts):
         return output
 
 
+class SingleTurn(Asking):
+    """A kind that makes one request for each item and repeat. A dry run counts those very requests."""
+
+    @abstractmethod
+    def requests(self, examples: list[Json], context: Context) -> Build:
+        """How it asks about an item, given what `as_example` made of its examples."""
+
+    @abstractmethod
+    def reader(self, batch: Sequence[Item], context: Context) -> Read:
+        """How it reads the reply about one of these items."""
+
+    def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        return self._ask(artefact, batch, upstream, context)
+
+    def dry_run(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        """The context's `chat` answers from the cache alone, and counts the requests that it lacks."""
+        return self._ask(artefact, batch, upstream, context)
+
+    def _ask(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        build = self.requests(self.examples_in(artefact), context)
+        return self.answer_all(batch, upstream, build, self.reader(batch, context), context)
+
+
 def class_question(context: Context) -> str:
     """For a card that asks none."""
     if not context.task.binary:
@@ -354,25 +396,6 @@ def _column_key(name: str) -> str:
 
 def _column_keys(names: Iterable[str]) -> set[str]:
     return set(map(_column_key, names))
-
-
-def fixed_length(like: Item, build: Callable[[Item, int], Request]) -> int:
-    """The length of the prompt's start, up to a line's end, that two wholly different items share.
-
-    `build` takes an item, and 0 or 1, by which to vary whatever else the prompt shows.
-    """
-    prompts: list[Iterable[str]] = []
-    with suppress(InputError):  # A template may expect more of a column than these have.
-        for at, text in enumerate("AB"):
-            item = replace(like, text=text, fields=dict.fromkeys(like.fields, text))
-            prompts.append([message["content"] for message in build(item, at).messages])
-    shared = 0
-    for first, second in zip(*prompts, strict=False) if len(prompts) == 2 else ():
-        if first != second:
-            lines = zip(first.splitlines(keepends=True), second.splitlines(keepends=True), strict=False)
-            return shared + sum(len(line) for line, _ in takewhile(lambda pair: pair[0] == pair[1], lines))
-        shared += len(first)
-    return 0
 
 
 async def _ask_to_fit(

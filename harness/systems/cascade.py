@@ -30,8 +30,8 @@ PERSON = "person"
 _ALWAYS, _NEVER = 2.0, -1.0
 _RULES = ("share", "margin", "sensitivity")
 _NO_SCORES = (
-    "gives no scores, so its least certain items cannot be told. Get scores: from `repeats` for an LLM, or `score` "
-    "for imported predictions. Or list two systems, to pass on their disagreements."
+    "gives no scores, which a cascade needs to find the least certain items. Get them from `repeats` for an LLM, or "
+    "from `score` for imported predictions. Or list two systems, to pass on their disagreements."
 )
 _Case = tuple[Labelled, Output]
 
@@ -193,18 +193,23 @@ class Cascade(System):
         return min(yes, no) / (yes + no) if yes + no else 0.5
 
     def _is_passed_on(self, answers: Sequence[Output], artefact: Artefact, context: Context) -> bool:
-        failed = any(output.status == "failed" for output in answers)
-        return not failed and self._doubt(answers, context) >= float(artefact.details.get("pass_on_from", _ALWAYS))
+        cut: float = artefact.details.get("pass_on_from", _ALWAYS)
+        return not _any_failed(answers) and self._doubt(answers, context) >= cut
 
     def passes_on(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Item]:
-        passed, unknown = [], []
-        for item in batch:
-            repeats = self._repeats(upstream, item, context)
-            if (self.tuned_on and not artefact.details) or any(o.status == "failed" for own in repeats for o in own):
-                unknown.append(item)
-            elif any(self._is_passed_on(own, artefact, context) for own in repeats):
-                passed.append(item)
-        return passed + unknown[: ceil(Fraction(str(self.share or 1)) * len(unknown))]
+        """Any item whose route is not known yet counts, since harder items than validation's exceed any `share`."""
+        if self.tuned_on and not artefact.details:
+            return list(batch)
+
+        def may_pass_on(answers: Sequence[Output]) -> bool:
+            return _any_failed(answers) or self._is_passed_on(answers, artefact, context)
+
+        return [item for item in batch if any(map(may_pass_on, self._repeats(upstream, item, context)))]
+
+    def dry_run(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
+        """Its answers are unknown, but a verifier is asked once for each of their repeats."""
+        rounds = ((item, own[0].repeat) for item in batch for own in self._repeats(upstream, item, context))
+        return [Output(item.id, "failed", repeat=repeat, reason="not computed yet") for item, repeat in rounds]
 
     def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
         cases = [(item, own) for item in batch for own in self._repeats(upstream, item, context)]
@@ -263,6 +268,10 @@ def _fits(name: str, context: Context) -> int:
     system = context.peer(name).system
     own = (system.tunes_threshold, system.calibrate, system.sweep, system.tuned_on)
     return sum(map(bool, own)) + sum(_fits(other, context) for other in system.dependencies)
+
+
+def _any_failed(answers: Sequence[Output]) -> bool:
+    return any(output.status == "failed" for output in answers)
 
 
 def _in_turn(repeats: Sequence[Output], at: int) -> Output:

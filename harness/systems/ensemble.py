@@ -65,6 +65,7 @@ class Ensemble(System):
                 output.label = context.task.label.most_probable(output.probabilities(context.task)).value
         return outputs
 
+    # It only counts its members' votes.
     dry_run = predict  # type: ignore[pydantic-field]
 
 

@@ -1,8 +1,9 @@
-"""Predictions that someone else made, scored like any other system's."""
+"""Predictions and extractions that someone else made, scored like any other system's."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 from statistics import median
 from typing import Any, ClassVar, Literal, Self
@@ -26,9 +27,13 @@ from harness.data.table import FILE, Table
 from harness.systems.base import System, Upstream
 from harness.systems.context import Artefact, Context
 from harness.systems.llm.forms import put_to, quote_in, read_answers
-from harness.systems.llm.replies import read_fields, read_label, read_object
+from harness.systems.llm.replies import read_fields, read_object
 
 _ENOUGH_TO_SHOW_A_THRESHOLD = 5  # Answers on each side of it.
+_FOR_LABELS = ("validation", "label", "key", "score", "labels")
+_NO_ANSWER = Answer(None, "unparsable", "no answer")
+Reader = Callable[[str, Output], None]
+"""Fills in an output from a cell, or raises UnreadableError."""
 
 
 class Imported(System):
@@ -61,7 +66,7 @@ class Imported(System):
     labels: dict[Text, Text | None] = {}
     """Renames their answers, before dataset.positive applies. null marks an answer as unreadable."""
     check: dict[Text, Text] = {}
-    """Proves the join: each of these columns of theirs must equal that column of ours."""
+    """Checks the join: each of these columns of theirs must equal that column of ours."""
     model: Text | None = None
     """The model that made the predictions."""
     credit: str | None = None
@@ -96,7 +101,7 @@ class Imported(System):
         yield from super().problems(dataset)
         if self.output_type == "label":
             yield from self._problems_with_questions(dataset) if dataset.questions else self._problems_with_a_label()
-        yield from problems_with_quotes(self.quotes, dataset) if self.quotes else ()
+        yield from self._problems_with_quotes(dataset) if self.quotes else ()
         if self.score and not dataset.positive:
             yield Problem(
                 "a score is the probability of the positive class, so it needs dataset.positive.", key=("score",)
@@ -120,8 +125,18 @@ class Imported(System):
     def _problems_with_questions(self, dataset: DatasetSettings) -> Iterator[Problem]:
         if self.label or (self.reply and (self.columns or self.labels)):
             yield Problem("give `columns` (one for each question) and any `labels`, or only `reply` (raw replies).")
-        for name in (self.columns or {}).keys() - (dataset.questions or {}).keys():
-            yield Problem(f"this is not a question. {suggest(name, dataset.questions or {})}", key=("columns", name))
+        yield from _unknown("question", self.columns or {}, dataset.questions or {}, "columns")
+
+    def _problems_with_quotes(self, dataset: DatasetSettings) -> Iterator[Problem]:
+        questions = dataset.questions or {}
+        if not questions and not dataset.label:
+            yield Problem("extracted fields have no quotations. Use dataset.questions, or remove it.", key=("quotes",))
+        elif isinstance(self.quotes, str) and len(questions) > 1:
+            yield Problem("name a column for each question, as in {QUESTION: COLUMN}.", key=("quotes",))
+        elif isinstance(self.quotes, dict) and not questions:
+            yield Problem("the card has one label, so name one column.", key=("quotes",))
+        elif isinstance(self.quotes, dict):
+            yield from _unknown("question", self.quotes, questions, "quotes")
 
     def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
         needed: dict[Split, set[int]] = {}
@@ -134,7 +149,7 @@ class Imported(System):
                 message = "a threshold, calibration or cascade needs predictions on dataset.splits.validation too."
                 raise InputError.under("validation", message=message)
             offline = context.runtime.offline
-            tables = [run for one in sources for run in as_runs(data.read_beside(one, origin, offline), one.name)]
+            tables = [run for one in sources for run in _as_runs(data.read_beside(one, origin, offline), one.name)]
             context.run_state[origin] = [
                 self._outputs(table, data, data.rows[origin], sorted(rows)) for table in tables
             ]
@@ -154,16 +169,14 @@ class Imported(System):
             replace(run[item.row], repeat=at) for item in batch for at, run in enumerate(context.run_state[item.origin])
         ]
 
+    # It only looks up the answers that `preflight` read.
     dry_run = predict  # type: ignore[pydantic-field]
 
     def _outputs(self, table: Table, data: Dataset, ours: Rows, needed: list[int]) -> dict[int, Output]:
         """Their outputs, by our row."""
-        unanswered: dict[int, Output] = {}
         keys = ours.column(self.join_to) if self.join_to else ours.ids
-        if self.missing and self.join != "row":
-            absent = ids_without_a_row(table, self.join, [keys[row] for row in needed])
-            unanswered = {row: _unanswered(ours.ids[row]) for row in needed if keys[row] in absent}
-            needed = [row for row in needed if row not in unanswered]
+        absent = _without_a_row(table, self.join, keys, needed) if self.missing and self.join != "row" else set()
+        needed = [row for row in needed if row not in absent]
 
         def our_column(name: str) -> list[str]:
             values = ours.column(name)
@@ -171,18 +184,16 @@ class Imported(System):
 
         table = in_order(table, self.join, ours.tables[0].name, keys, needed)
         for theirs, own in self.check.items():
-            _prove(table, theirs, our_column(own), own)
+            _check_the_join(table, theirs, our_column(own), own)
         for name in filter(data.settings.is_label, self._answer_columns(data.task)):
             _refuse_the_gold(table, name, our_column(name))
         outputs = self._read(table, data, ours, [ours.ids[row] for row in needed])
-        if self.quotes is True and self.reply:
-            quotes_from_replies(table, self.reply, self.key, outputs)
-        elif self.quotes:
-            quotes_from_columns(table, self.quotes, data.task, outputs)
+        if self.quotes and not (self.quotes is True and self.reply):
+            _add_quotes(table, self.quotes, data.task, outputs)
         if replies := self.reply and table.column(self.reply):
             for output, row in zip(outputs, table.rows, strict=True):
                 output.details["reply"] = row[replies]
-        return dict(zip(needed, outputs, strict=True)) | unanswered
+        return dict(zip(needed, outputs, strict=True)) | {row: _unanswered(ours.ids[row]) for row in absent}
 
     def _answer_columns(self, task: Task) -> list[str]:
         if task.several and not self.reply:
@@ -191,11 +202,13 @@ class Imported(System):
 
     def _read(self, table: Table, data: Dataset, ours: Rows, ids: list[str]) -> list[Output]:
         """An output for each row of a table that is in the order of `ids`."""
+        if data.task.several and self.reply:
+            return self._read_replies(table, table.column(self.reply), data.task, ours.items(ids))
         if data.task.several:
-            return self._read_answers(table, data.task, ours.items(ids))
+            return self._read_columns(table, data.task, ours.items(ids))
         if self.score and not (self.label or self.reply):
             return self._read_scores(table, table.column(self.score), ids)
-        read = label_reader(self._vocabulary(data, ours), self.key if self.reply else None)
+        read = label_reader(self._vocabulary(data, ours), self.key if self.reply else None, self.quotes is True)
         outputs = read_column(table, table.column(self.label or self.reply or ""), ids, read)
         if scores := self.score and table.column(self.score):
             for output, (line, row) in zip(outputs, table, strict=True):
@@ -205,11 +218,29 @@ class Imported(System):
             _refuse_other_scores(table, scores, outputs)
         return outputs
 
-    def _read_answers(self, table: Table, task: Task, items: list[Item]) -> list[Output]:
-        if self.reply:
-            return from_replies(table, self.reply, task.questions, items)
-        columns = dict(zip(task.named, self._answer_columns(task), strict=True))
-        return from_columns(table, columns, task.questions, items, self.labels)
+    def _read_replies(self, table: Table, column: str, task: Task, items: list[Item]) -> list[Output]:
+        """Each answers several questions."""
+        by_id = {item.id: item for item in items}
+
+        def read(reply: str, output: Output) -> None:
+            output.set_answers(read_answers(reply, put_to(by_id[output.item], task.questions)))
+
+        outputs = read_column(table, column, [item.id for item in items], read)
+        for name in task.named:
+            if outputs and all(output.answer(name).status != "ok" for output in outputs):
+                message = f"no reply has a readable answer to '{name}' ({outputs[0].answer(name).reason})."
+                raise InputError.at(table.name, None, f"{message} Check `reply`, and the question's name and classes.")
+        return outputs
+
+    def _read_columns(self, table: Table, task: Task, items: list[Item]) -> list[Output]:
+        """There is one for each question. `labels` renames their answers before a question's own renaming does."""
+        labels = {label_key(old): new for old, new in self.labels.items()}
+        columns = zip(task.questions, self._answer_columns(task), strict=True)
+        by_question = {one.name: _answers_to(one, table, column, items, labels) for one, column in columns}
+        outputs = [Output(item.id) for item in items]
+        for at, output in enumerate(outputs):
+            output.set_answers({name: answers[at] for name, answers in by_question.items()})
+        return outputs
 
     def _read_scores(self, table: Table, column: str, ids: list[str]) -> list[Output]:
         """The threshold replaces these labels."""
@@ -260,6 +291,55 @@ class Imported(System):
             raise InputError.at(table.name, line, message)
 
 
+class ImportedFields(Imported):
+    """A set of imported extractions."""
+
+    output_type: ClassVar[Shape] = "fields"
+    answers_questions: ClassVar[bool] = False
+
+    kind: Literal["imported-fields"] = "imported-fields"  # type: ignore[assignment]
+    columns: dict[Text, Text] = {}
+    """Their column for each field. Default: the one with the field's name."""
+
+    @model_validator(mode="after")
+    def _has_answers(self) -> Self:
+        for name in _FOR_LABELS:
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"`{name}` is for imported labels. Remove it, or write `kind: imported`.")
+        if self.reply and self.columns:
+            raise ValueError("give `columns` (one for each field) or `reply` (a column of raw replies), not both.")
+        return self
+
+    def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
+        yield from super().problems(dataset)
+        yield from _unknown("field", self.columns, dataset.extract, "columns")
+
+    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
+        super().preflight(data, splits, context)
+        given = [sorted((output.item, output.fields) for output in run.values()) for run in context.run_state["test"]]
+        return {"predictions": digest(given)}
+
+    def _answer_columns(self, task: Task) -> list[str]:
+        return [self.reply] if self.reply else [self.columns.get(name, name) for name in task.fields]
+
+    def _read(self, table: Table, data: Dataset, ours: Rows, ids: list[str]) -> list[Output]:
+        names, columns = data.task.fields, [table.column(name) for name in self._answer_columns(data.task)]
+        if not self.reply:
+            cells = ([as_stated(row[column]) for column in columns] for row in table.rows)
+            return [Output(at, fields=dict(zip(names, own, strict=True))) for at, own in zip(ids, cells, strict=True)]
+        outputs = read_column(table, columns[0], ids, lambda reply, output: read_fields(reply, names, output))
+        if all(output.status != "ok" for output in outputs):
+            message = f"no reply is a JSON object with any of the keys {', '.join(names)}. Check `reply`."
+            raise InputError.at(table.name, None, message)
+        return outputs
+
+
+def _unknown(noun: str, names: Iterable[str], known: Collection[str], key: str) -> Iterator[Problem]:
+    return (
+        Problem(f"this is not a {noun}. {suggest(name, known)}", key=(key, name)) for name in names if name not in known
+    )
+
+
 def _answers(output: Output) -> list[object]:
     stored = output.to_json() if output.answers or output.citations else {}
     return [stored[part] for part in ("answers", "citations") if part in stored]
@@ -302,7 +382,7 @@ def _probability(cell: str, file: str, line: int) -> float:
     return value
 
 
-def _prove(table: Table, theirs: str, values: list[str], own: str) -> None:
+def _check_the_join(table: Table, theirs: str, values: list[str], own: str) -> None:
     column = table.column(theirs)
     rows = zip(table, values, strict=True)
     wrong = [(line, row[column], value) for (line, row), value in rows if label_key(row[column]) != label_key(value)]
@@ -315,59 +395,7 @@ def _prove(table: Table, theirs: str, values: list[str], own: str) -> None:
         raise InputError.at(table.name, line, message)
 
 
-_FOR_LABELS = ("validation", "label", "key", "score", "labels")
-
-
-class ImportedFields(Imported):
-    """A set of imported extractions."""
-
-    output_type: ClassVar[Shape] = "fields"
-    answers_questions: ClassVar[bool] = False
-
-    kind: Literal["imported-fields"] = "imported-fields"  # type: ignore[assignment]
-    columns: dict[Text, Text] = {}
-    """Their column for each field. Default: the one with the field's name."""
-
-    @model_validator(mode="after")
-    def _has_answers(self) -> Self:
-        for name in _FOR_LABELS:
-            if getattr(self, name) != type(self).model_fields[name].default:
-                raise ValueError(f"`{name}` is for imported labels. Remove it, or write `kind: imported`.")
-        if self.reply and self.columns:
-            raise ValueError("give `columns` (one for each field) or `reply` (a column of raw replies), not both.")
-        return self
-
-    def problems(self, dataset: DatasetSettings) -> Iterator[Problem]:
-        yield from super().problems(dataset)
-        for name in self.columns:
-            if name not in dataset.extract:
-                yield Problem(f"this is not a field. {suggest(name, dataset.extract)}", key=("columns", name))
-
-    def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
-        super().preflight(data, splits, context)
-        given = [sorted((output.item, output.fields) for output in run.values()) for run in context.run_state["test"]]
-        return {"predictions": digest(given)}
-
-    def _answer_columns(self, task: Task) -> list[str]:
-        return [self.reply] if self.reply else [self.columns.get(name, name) for name in task.fields]
-
-    def _read(self, table: Table, data: Dataset, ours: Rows, ids: list[str]) -> list[Output]:
-        names, columns = data.task.fields, [table.column(name) for name in self._answer_columns(data.task)]
-        if not self.reply:
-            cells = ([as_stated(row[column]) for column in columns] for row in table.rows)
-            return [Output(at, fields=dict(zip(names, own, strict=True))) for at, own in zip(ids, cells, strict=True)]
-        outputs = read_column(table, columns[0], ids, lambda reply, output: read_fields(reply, names, output))
-        if all(output.status != "ok" for output in outputs):
-            message = f"no reply is a JSON object with any of the keys {', '.join(names)}. Check `reply`."
-            raise InputError.at(table.name, None, message)
-        return outputs
-
-
-Reader = Callable[[str, Output], None]
-"""Fills in an output from a cell, or raises UnreadableError."""
-
-
-def as_runs(tables: list[Table], name: str) -> list[Table]:
+def _as_runs(tables: list[Table], name: str) -> list[Table]:
     """Each file is a run, unless each holds one answer. Then they are one run, and `file` holds their stems."""
     if len(tables) < 2 or any(len(table.rows) != 1 for table in tables):
         return tables
@@ -378,13 +406,14 @@ def as_runs(tables: list[Table], name: str) -> list[Table]:
     return [run]
 
 
-def ids_without_a_row(answers: Table, join: str, ids: Sequence[str]) -> set[str]:
+def _without_a_row(answers: Table, join: str, keys: Sequence[str], needed: Sequence[int]) -> set[int]:
+    """Those of our rows whose key is not in their column `join`."""
     column = answers.column(join)
-    absent = set(ids) - {row[column] for row in answers.rows}
-    if 2 * len(absent) > len(ids):
-        message = f"has no row for {len(absent):,} of {len(ids):,} items, which is too many to be unanswered."
+    absent = {keys[row] for row in needed} - {row[column] for row in answers.rows}
+    if 2 * len(absent) > len(needed):
+        message = f"has no row for {len(absent):,} of {len(needed):,} items, which is too many to be unanswered."
         raise InputError.at(answers.name, None, f"{message} Check `join`, or keep only their items with `where`.")
-    return absent
+    return {row for row in needed if keys[row] in absent}
 
 
 def in_order(answers: Table, join: str, name: str, ids: Sequence[str], needed: Collection[int]) -> Table:
@@ -405,52 +434,25 @@ def read_column(answers: Table, column: str, ids: Sequence[str], read: Reader) -
     return outputs
 
 
-def label_reader(task: Task, key: str | None) -> Reader:
-    """For cells that hold a label, or, with a key, an LLM's raw reply."""
+def label_reader(task: Task, key: str | None, quotes: bool = False) -> Reader:
+    """For cells that hold a label, or, with a key, an LLM's raw reply. With `quotes`, that gives a quotation too."""
 
-    def read(cell: str, output: Output) -> None:
-        output.label = task.match(cell) if key is None else read_label(cell, key, task)
+    def read_cell(cell: str, output: Output) -> None:
+        output.label = task.match(cell)
         if output.label is None:
             raise UnreadableError(f"'{cell[:80]}' is not a label" if cell else "no answer")
 
-    return read
+    def read_reply(key: str, reply: str, output: Output) -> None:
+        answer = read_object(reply, key, task.label.read)
+        output.label = task.label.read(answer[label_key(key)])
+        if quotes:
+            output.citations = {"": Citation(quote_in(answer) or "")}
+
+    return read_cell if key is None else partial(read_reply, key)
 
 
-_NO_ANSWER = Answer(None, "unparsable", "no answer")
-
-
-def from_replies(table: Table, column: str, questions: Sequence[Question], items: Sequence[Item]) -> list[Output]:
-    outputs, own = [Output(item.id) for item in items], table.column(column)
-    for output, item, row in zip(outputs, items, table.rows, strict=True):
-        try:
-            output.set_answers(read_answers(row[own], put_to(item, questions)))
-        except UnreadableError as error:
-            output.status, output.reason = "unparsable", str(error)
-    for name in (question.name for question in questions):
-        if outputs and all(output.answer(name).status != "ok" for output in outputs):
-            message = f"no reply has a readable answer to '{name}' ({outputs[0].answer(name).reason})."
-            raise InputError.at(table.name, None, f"{message} Check `reply`, and the question's name and classes.")
-    return outputs
-
-
-def from_columns(
-    table: Table,
-    columns: Mapping[str, str],
-    questions: Sequence[Question],
-    items: Sequence[Item],
-    labels: Mapping[str, str | None],
-) -> list[Output]:
-    """`labels` renames their answers before a question's own renaming does."""
-    theirs = {label_key(old): new for old, new in labels.items()}
-    by_question = {one.name: _column(table, columns[one.name], one, items, theirs) for one in questions}
-    outputs = [Output(item.id) for item in items]
-    for at, output in enumerate(outputs):
-        output.set_answers({name: answers[at] for name, answers in by_question.items()})
-    return outputs
-
-
-def _column(
-    table: Table, name: str, question: Question, items: Sequence[Item], labels: Mapping[str, str | None]
+def _answers_to(
+    question: Question, table: Table, name: str, items: Sequence[Item], labels: Mapping[str, str | None]
 ) -> list[Answer]:
     """An answer that cannot be read counts as wrong, unless it looks like another way of writing ours."""
     column, answers, strange = table.column(name), [], []
@@ -475,23 +477,7 @@ def _column(
     return answers
 
 
-Columns = bool | str | Mapping[str, str]
-
-
-def problems_with_quotes(columns: Columns, dataset: DatasetSettings) -> Iterator[Problem]:
-    questions = dataset.questions or {}
-    if not questions and not dataset.label:
-        yield Problem("extracted fields have no quotations. Use dataset.questions, or remove it.", key=("quotes",))
-    elif isinstance(columns, str) and len(questions) > 1:
-        yield Problem("name a column for each question, as in {QUESTION: COLUMN}.", key=("quotes",))
-    elif isinstance(columns, Mapping) and not questions:
-        yield Problem("the card has one label, so name one column.", key=("quotes",))
-    elif isinstance(columns, Mapping):
-        for name in columns.keys() - questions.keys():
-            yield Problem(f"this is not a question. {suggest(name, questions)}", key=("quotes", name))
-
-
-def quotes_from_columns(table: Table, columns: Columns, task: Task, outputs: Sequence[Output]) -> None:
+def _add_quotes(table: Table, columns: bool | str | Mapping[str, str], task: Task, outputs: Sequence[Output]) -> None:
     names = list(task.named) if task.several else [""]
     if isinstance(columns, bool):
         columns = {name: f"{name}_quote" if name else "quote" for name in names}
@@ -503,11 +489,3 @@ def quotes_from_columns(table: Table, columns: Columns, task: Task, outputs: Seq
                     output.answers[name].quote = row[column]
             elif output.status == "ok":
                 output.citations = {name: Citation(row[column])}
-
-
-def quotes_from_replies(table: Table, replies: str, key: str, outputs: Sequence[Output]) -> None:
-    """For one label. Those of several questions are read with their answers."""
-    column = table.column(replies)
-    for output, row in zip(outputs, table.rows, strict=True):
-        if output.label is not None:
-            output.citations = {"": Citation(quote_in(read_object(row[column], key)) or "")}

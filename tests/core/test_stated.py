@@ -19,5 +19,5 @@ def test_saying_that_a_field_is_not_stated_is_not_an_answer(words):
 
 
 def test_a_nested_answer_keeps_its_keys_as_they_were_written():
-    (reply,) = objects_in('{"f": {"ER status": "positive", "PR": {"value": "negative"}, "HER2": null}}')
+    ((reply, _, _),) = objects_in('{"f": {"ER status": "positive", "PR": {"value": "negative"}, "HER2": null}}')
     assert as_stated(reply["f"]) == "ER status: positive; PR: negative"

@@ -99,12 +99,27 @@ def test_a_stage_that_was_fitted_to_the_same_positives_lowers_the_bound_on_recal
     assert bound(threshold={"sensitivity": 1}) == pytest.approx(lower_bound(46, 52))
 
 
-def test_a_dry_run_says_that_it_guesses_until_the_first_stage_has_answered(project, server):
-    server.answer = oracle
+def test_a_dry_run_gives_an_upper_bound_until_the_first_stage_has_answered(project, server):
+    # The test items lack the words that tell the classes apart, so far more than the share are passed on.
+    project.csv(
+        "validation.csv", [row | {"text": row["text"][: 25 + at]} for at, row in enumerate(documents(60, 2000))]
+    )
+    project.csv("test.csv", [row | {"text": row["text"][:10]} for row in documents(20)])
+    server.answer = lambda body: json.dumps({"label": True})
     systems = {"cheap": {"kind": "baseline"}, "llm": ASKED, "it": CASCADE | {"share": 0.3}}
-    for limit, guessed in ((4, True), (None, False)):
+    for limit in (4, None):
+        expected = estimate(project.card(systems), limit=limit, quiet=True)
         project.run(systems, limit=limit)
-        assert any("is a guess" in notice for notice in estimate(project.card(systems), quiet=True).notices) is guessed
+        assert expected.requests >= len(server.take()) > 0.3 * expected.requests
+    done = estimate(project.card(systems), quiet=True)
+    assert (done.requests, done.notices) == (0, [])
+
+
+def test_a_dry_run_counts_a_verifier_for_each_repeat_of_the_second_stage(project, server, staged):
+    systems = staged(share=0.2) | {"llm": ASKED | {"repeats": 2}, "check": LLM | {"verifies": "it"}}
+    expected = estimate(project.card(systems), quiet=True).requests
+    project.run(systems)
+    assert expected == len(server.requests) == 2 * (20 + 100)
 
 
 def test_only_routed_items_go_in_a_batch(project, provider, no_waiting, staged):  # noqa: F811

@@ -4,13 +4,19 @@ import pytest
 from pytest import approx
 
 from harness.core.errors import UnreadableError
+from harness.core.items import Output
 from harness.core.labels import Choice, Task, label_key
 from harness.models.chat.messages import Token
+from harness.systems.imported import label_reader
 from harness.systems.llm.logprobs import choice_probabilities
-from harness.systems.llm.replies import read_label
 
 CLASSES = ("include", "exclude", "HER2+", "HER2-", "1")
 TASK = Task.of(Choice(CLASSES, spellings={label_key(name): name for name in CLASSES}))
+
+
+def label_in(reply):
+    label_reader(TASK, "label")(reply, output := Output("a"))
+    return output.label
 
 
 @pytest.mark.parametrize(
@@ -35,7 +41,7 @@ TASK = Task.of(Choice(CLASSES, spellings={label_key(name): name for name in CLAS
     ],
 )
 def test_a_clear_answer_is_read(reply, label):
-    assert read_label(reply, "label", TASK) == label
+    assert label_in(reply) == label
 
 
 @pytest.mark.parametrize(
@@ -59,7 +65,7 @@ def test_a_clear_answer_is_read(reply, label):
 )
 def test_anything_else_is_unreadable(reply):
     with pytest.raises(UnreadableError):
-        read_label(reply, "label", TASK)
+        label_in(reply)
 
 
 KNOWN = [
@@ -81,11 +87,11 @@ FINALS = ["exclude", '{"label": "exclude"}', "Exclude, since it is a review."]
 @pytest.mark.parametrize(("start", "end"), KNOWN)
 def test_the_answer_is_what_follows_the_reasoning(start, end):
     for final in FINALS[:2]:
-        assert read_label(start + DRAFT + end + final, "label", TASK) == "exclude"
-        assert read_label(DRAFT + end + final, "label", TASK) == "exclude"
+        assert label_in(start + DRAFT + end + final) == "exclude"
+        assert label_in(DRAFT + end + final) == "exclude"
     for unfinished in (start + DRAFT, start + DRAFT + end):
         with pytest.raises(UnreadableError):
-            read_label(unfinished, "label", TASK)
+            label_in(unfinished)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +110,7 @@ def test_the_answer_is_what_follows_the_reasoning(start, end):
 )
 def test_with_unknown_markers_a_draft_is_never_the_answer(reply):
     with pytest.raises(UnreadableError):
-        read_label(reply, "label", TASK)
+        label_in(reply)
 
 
 def tokens(*parts):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -15,11 +15,9 @@ from harness.core.settings import distinct_labels
 from harness.core.yaml import read_yaml
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
-from harness.models.chat.api import LOCAL
-from harness.models.chat.messages import Json, Message, Reply, Request
-from harness.systems.asking import Asking
-from harness.systems.base import Upstream
-from harness.systems.context import Artefact, Context
+from harness.models.chat.messages import Json, Message, Request
+from harness.systems.asking import Build, Read, SingleTurn, is_local
+from harness.systems.context import Context
 from harness.systems.llm.prompt import bundled_prompt
 from harness.systems.llm.replies import read_fields
 
@@ -30,7 +28,7 @@ _TEXT: Json = {"type": "string"}
 _TEXT_OR_NUMBER: Json = {"type": ["string", "number"], "maxLength": 400}
 
 
-class Extractor(Asking):
+class Extractor(SingleTurn):
     """A language model that extracts fields."""
 
     output_type: ClassVar[Shape] = "fields"
@@ -60,58 +58,42 @@ class Extractor(Asking):
     def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
         provenance = super().preflight(data, splits, context)
         # A prompt that cannot be rendered fails here.
-        request = self.trial_request(data.test[0].item, partial(self._request, [], context), context)
-        formats = [
-            _reply_format(context.task.fields, reasons, self.bundled_folder)
-            for reasons in (self.chain_of_thought, False)
-        ]
-        told = digest(
-            context.question,
-            dict(context.definitions),
-            _definitions(context, self.bundled_folder),
-            request.schema,
-            formats,
-        )
-        return provenance | {"instructions": told}
+        request = self.trial_request(data.test[0].item, self.requests([], context), context)
+        fields, folder = context.task.fields, self.bundled_folder
+        formats = [_reply_format(fields, reasons, folder) for reasons in (self.chain_of_thought, False)]
+        told = context.question, dict(context.definitions), _definitions(context, folder), request.schema, formats
+        return provenance | {"instructions": digest(*told)}
 
     def as_example(self, example: Labelled) -> Json:
         answer = {name: as_stated(gold) for name, gold in example.extract.items()}
         return {"text": example.item.text, "fields": dict(example.item.fields), "answer": answer}
 
-    def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
-        turns = [turn for example in self.examples_in(artefact) for turn in self._exchange(example, context)]
+    def requests(self, examples: list[Json], context: Context) -> Build:
+        fields, definitions = context.task.fields, _definitions(context, self.bundled_folder)
+        reasoning = {_reasoning_key(fields): _TEXT} if self.chain_of_thought else {}
+        schema = closed_object(reasoning | dict.fromkeys(fields, _TEXT_OR_NUMBER if is_local(self.address) else _TEXT))
 
-        def read(reply: Reply, shown: Output | None, output: Output) -> None:
-            read_fields(reply.text, context.task.fields, output)
+        def messages(variables: Json, reasons: bool) -> list[Message]:
+            own = {"extract": definitions, "persona": self.persona, "chain_of_thought": reasons}
+            return self.template.render(
+                variables | own | {"reply_format": _reply_format(fields, reasons, self.bundled_folder)}
+            )
 
-        return self.answer_all(batch, upstream, partial(self._request, turns, context), read, context)
+        # Each example is an earlier question and its answer. The gold has no reasoning, so none is asked for.
+        turns = []
+        for example in examples:
+            variables = self.variables(Item("", "", example["fields"]), context) | {"text": example["text"]}
+            answer = json.dumps(example["answer"], ensure_ascii=False)
+            turns += [messages(variables, False)[-1], {"role": "assistant", "content": answer}]
 
-    # Against the cache alone, it sends and computes nothing.
-    dry_run = predict  # type: ignore[pydantic-field]
+        def build(item: Item, shown: Output | None, repeat: int, most: int | None) -> Request:
+            *opening, question = messages(self.variables(item, context, most), self.chain_of_thought)
+            return self.request([*opening, *turns, question], schema, repeat)
 
-    def _exchange(self, example: Json, context: Context) -> list[Message]:
-        """An example as an earlier question and its answer. The gold has no reasoning, so none is asked for."""
-        variables = self.variables(Item("", "", example["fields"]), context) | {"text": example["text"]}
-        question = self._messages(variables, False, context)[-1]
-        return [question, {"role": "assistant", "content": json.dumps(example["answer"], ensure_ascii=False)}]
+        return build
 
-    def _request(
-        self, turns: list[Message], context: Context, item: Item, shown: Output | None, repeat: int, most: int | None
-    ) -> Request:
-        *opening, question = self._messages(self.variables(item, context, most), self.chain_of_thought, context)
-        reasoning = {_reasoning_key(context.task.fields): _TEXT} if self.chain_of_thought else {}
-        value = _TEXT_OR_NUMBER if self.address.startswith(f"{LOCAL}/") else _TEXT
-        schema = closed_object(reasoning | dict.fromkeys(context.task.fields, value))
-        return self.request([*opening, *turns, question], schema, repeat)
-
-    def _messages(self, variables: Json, reasons: bool, context: Context) -> list[Message]:
-        own = {
-            "extract": _definitions(context, self.bundled_folder),
-            "persona": self.persona,
-            "chain_of_thought": reasons,
-            "reply_format": _reply_format(context.task.fields, reasons, self.bundled_folder),
-        }
-        return self.template.render(variables | own)
+    def reader(self, batch: Sequence[Item], context: Context) -> Read:
+        return lambda reply, shown, output: read_fields(reply.text, context.task.fields, output)
 
 
 def _reasoning_key(fields: Sequence[str]) -> str:

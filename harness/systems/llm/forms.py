@@ -5,21 +5,35 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import PlainValidator, ValidationInfo
 
 from harness.core.errors import InputError, UnreadableError
-from harness.core.items import Item, Output
-from harness.core.labels import NEGATIVE, POSITIVE, Answer, Choice, Question, Task, Value, closed_object, label_key
+from harness.core.items import Citation, Item, Output
+from harness.core.labels import (
+    NEGATIVE,
+    POSITIVE,
+    YES_NO,
+    Answer,
+    Choice,
+    Question,
+    Task,
+    Value,
+    closed_object,
+    label_key,
+)
 from harness.core.progress import printable
 from harness.data.checklists import MET, UNDETERMINED, UNMET, find_checklist
 from harness.models.chat.messages import Json, Reply
 from harness.systems.llm.logprobs import choice_probabilities
 from harness.systems.llm.prompt import Prompt
-from harness.systems.llm.replies import answers_in, objects_in, without_thinking
+from harness.systems.llm.replies import answers_in, nothing_in, read_object, without_thinking
 from harness.systems.settings.model_name import as_written
 
+_TEXT = {"type": "string"}
+_AGREES = Choice((NEGATIVE, POSITIVE), (POSITIVE,), YES_NO)
 _LINE = re.compile(r"^([ \t]*)(\w[\w -]*):(.*)$", re.M)
 
 
@@ -40,7 +54,7 @@ class AnswerForm:
 
     @property
     def schema(self) -> Json:
-        texts = {name: {"type": "string"} for name in self.before}
+        texts = dict.fromkeys(self.before, _TEXT)
         each = {
             one.name: closed_object(texts | {self.key: one.schema}) if texts else one.schema for one in self.questions
         }
@@ -83,8 +97,7 @@ def read_answers(reply: str, questions: Sequence[Question]) -> dict[str, Answer]
     text, keys = without_thinking(reply), [label_key(question.name) for question in questions]
     found = answers_in(text, keys)[0] or [line for line in _lines(text) if not line.keys().isdisjoint(keys)]
     if not found:
-        lack = "the JSON answers none of the questions" if any(objects_in(text)) else "the reply has no JSON object"
-        raise UnreadableError(lack if text else "the reply is empty")
+        raise nothing_in(text, "questions")
     return answers_among(found, questions)
 
 
@@ -192,3 +205,98 @@ def _find_criteria(written: Any, info: ValidationInfo) -> Criteria:
 
 
 CriteriaFile = Annotated[Criteria, PlainValidator(_find_criteria, json_schema_input_type=str), as_written]
+
+
+@dataclass(frozen=True)
+class LabelForm:
+    """The reply gives one label, after any quotation, justification or ratings of criteria."""
+
+    task: Task
+    criteria: Criteria | None
+    full_text: bool
+    agrees: bool
+    """It ends with whether the model agrees with the answer that it was shown, not with a label."""
+    rationale: bool
+    undetermined: Undetermined | None
+    """Set when the verdict is derived from the ratings."""
+    wording: Prompt
+    quotes: bool = False
+
+    @cached_property
+    def _checklist(self) -> AnswerForm | None:
+        """The criteria, which are answered as any questions are."""
+        if not self.criteria:
+            return None
+        before = ["quote", "justification"] if self.quotes else ["justification"]
+        return AnswerForm(self.criteria.questions(self.full_text), before, self.wording, "rating")
+
+    @property
+    def key(self) -> str:
+        return "agrees" if self.agrees else "label"
+
+    @cached_property
+    def schema(self) -> Json:
+        """Keys are written in this order, so each justification comes before what it justifies."""
+        properties: Json = {}
+        if self._checklist:
+            properties["criteria"] = self._checklist.schema
+        elif self.quotes:
+            properties["quote"] = _TEXT
+        if self.criteria or self.rationale:
+            properties["justification"] = _TEXT
+        properties[self.key] = self.task.label.schema
+        return closed_object(properties)
+
+    @cached_property
+    def description(self) -> str:
+        """Some servers enforce a schema without showing it to the model, so prompts describe it too."""
+        variables = {
+            "binary": self.task.binary,
+            "criteria": dict(self.criteria.wording) if self.criteria else {},
+            "document": "full-text" if self.full_text else "abstract",
+            "fields": [*self.schema["properties"], *(["quote"] if self.quotes else [])],
+        }
+        return self.wording.piece(variables)
+
+    def read(self, reply: Reply, shown: Output | None, output: Output) -> None:
+        """Fill in the output, or raise UnreadableError. `shown` is the answer that a verifier was asked about."""
+        choose = (_AGREES if self.agrees else self.task.label).read
+        answer = read_object(reply.text, "criteria") if self.undetermined else read_object(reply.text, self.key, choose)
+        # "I agree" with a negative, and "I disagree" with a positive, both mean negative.
+        flipped = self.agrees and shown is not None and shown.label == NEGATIVE
+        try:
+            said = choose(answer.get(self.key))
+            own = (NEGATIVE if said == POSITIVE else POSITIVE) if flipped else said
+        except UnreadableError:
+            if not self.undetermined:
+                raise
+            said = own = ""
+        if self._checklist:
+            self._rate(self._checklist, answer.get("criteria"), own, output)
+        elif self.quotes:
+            output.citations = {"": Citation(quote_in(answer) or "")}
+        if self.undetermined:
+            otherwise = {"met": POSITIVE, "unmet": NEGATIVE, "model": own}[self.undetermined]
+            if not (label := implied_verdict(output.details["ratings"]) or otherwise):
+                raise UnreadableError(f"the JSON has no '{self.key}'")
+            output.label = label
+            return
+        output.label = own
+        if reply.options:
+            probabilities: list[float] | None = [probability for _, probability in reply.options]
+        else:
+            probabilities = choice_probabilities(reply.tokens, self.key, self.task.classes, said)
+        if probabilities:
+            output.set_probabilities(self.task, probabilities[::-1] if flipped else probabilities)
+
+    def _rate(self, checklist: AnswerForm, given: Any, verdict: str, output: Output) -> None:
+        answers = answers_among([given] if isinstance(given, dict) else [], checklist.questions, checklist.key)
+        if unrated := [name for name, one in answers.items() if one.status != "ok"]:
+            if self.undetermined:
+                raise UnreadableError(f"criterion '{unrated[0]}' is not rated")
+            output.flags.append("unrated")
+        else:
+            output.details["ratings"] = {name: one.value for name, one in answers.items()}
+            output.details |= {"verdict": verdict} if verdict else {}
+        if self.quotes:
+            output.citations = {name: Citation(one.quote or "") for name, one in answers.items()}

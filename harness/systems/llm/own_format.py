@@ -16,9 +16,8 @@ from harness.core.items import Output
 from harness.core.labels import Task
 from harness.core.settings import Settings, Text, find
 from harness.data.settings import DatasetSettings
-from harness.models.chat.api import LOCAL
 from harness.models.chat.messages import Json, Reply, Request
-from harness.systems.asking import Asking
+from harness.systems.asking import Asking, is_local
 from harness.systems.settings.model_name import as_written
 
 TIMEOUT = 2
@@ -152,7 +151,7 @@ class OwnFormat(Settings):
             yield Problem(f"{_AS_WRITTEN} Show `examples` in it, or remove this.", key=("examples",))
         if system.upstream and not {"upstream.label", "upstream.score"} & uses.keys():
             yield Problem(f"{_AS_WRITTEN} Show `upstream.label` in it, or remove this.", key=("verifies",))
-        if self.json_schema and system.model and _is_local(system.address):
+        if self.json_schema and system.model and is_local(system.address):
             parts = self.json_schema.content.get("properties") if isinstance(self.json_schema.content, dict) else None
             if not isinstance(parts, dict) or not all(isinstance(part, dict) for part in parts.values()):
                 message = "a model in this process needs the schema of an object, with `properties` at its top."
@@ -162,13 +161,9 @@ class OwnFormat(Settings):
         """As a setting, so that a server's refusal of it fails the request, as it would fail their program's."""
         if not self.json_schema:
             return request
-        if _is_local(request.model):
+        if is_local(request.model):
             return replace(request, schema=self.json_schema.content)
         return replace(request, settings={**request.settings, "response_format": self.json_schema.response_format})
-
-
-def _is_local(address: str) -> bool:
-    return address.startswith(f"{LOCAL}/")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 from harness.core.errors import UnreadableError
 from harness.core.field_values import as_stated
 from harness.core.items import Output
-from harness.core.labels import Task, label_key
+from harness.core.labels import label_key
 from harness.models.chat.messages import Json, Reply
 
 _REASONING_TAG = r"(?:\w+:)?(?:think|thinking|thought|reasoning)"
@@ -82,7 +82,7 @@ def _is_one_object(text: str) -> bool:
         return False
 
 
-def _objects_in(text: str) -> Iterator[tuple[dict[str, Any], int, int]]:
+def objects_in(text: str) -> Iterator[tuple[dict[str, Any], int, int]]:
     """The outermost JSON objects in a text, each with its start and end."""
     position = 0
     for _ in range(_MOST_OBJECTS):
@@ -96,16 +96,12 @@ def _objects_in(text: str) -> Iterator[tuple[dict[str, Any], int, int]]:
     raise UnreadableError("too many JSON objects")
 
 
-def objects_in(text: str) -> Iterator[dict[str, Any]]:
-    return (value for value, _, _ in _objects_in(text))
-
-
 def answers_in(text: str, keys: Collection[str]) -> tuple[list[dict[str, Any]], str]:
     """The objects that have any of the keys, and the text after the last.
 
     Raises UnreadableError if markers that we do not know suggest that one of them is a draft.
     """
-    found = [(value, start, end) for value, start, end in _objects_in(text) if not value.keys().isdisjoint(keys)]
+    found = [(value, start, end) for value, start, end in objects_in(text) if not value.keys().isdisjoint(keys)]
     if not found:
         return [], text
     (last, start, end), before = found[-1], text[: found[-1][1]]
@@ -117,6 +113,15 @@ def answers_in(text: str, keys: Collection[str]) -> tuple[list[dict[str, Any]], 
     ):
         raise UnreadableError("the answer may be a draft: the reply has reasoning markers that are not known")
     return [value for value, _, _ in found], text[end:]
+
+
+def nothing_in(text: str, wanted: str) -> UnreadableError:
+    """Why a reply has no object with any of the `wanted` keys."""
+    if not text:
+        return UnreadableError("the reply is empty")
+    return UnreadableError(
+        f"the JSON has none of the {wanted}" if any(objects_in(text)) else "the reply has no JSON object"
+    )
 
 
 def read_object(reply: str, key: str, read: Callable[[Any], object] | None = None) -> dict[str, Any]:
@@ -153,17 +158,12 @@ def _clauses(text: str) -> list[str]:
     return [words for clause in _CLAUSE_END.split(text) if (words := clause.strip(" \t'_"))]
 
 
-def read_label(reply: str, key: str, task: Task) -> str:
-    return task.label.read(read_object(reply, key, task.label.read)[label_key(key)])
-
-
 def read_fields(reply: str, names: Sequence[str], output: Output) -> None:
     """Fill in the output, or raise UnreadableError. A field without a key is empty, and flagged."""
     text, keys = without_thinking(reply), {name: label_key(name) for name in names}
     found = [{}] if _EMPTY_OBJECT.fullmatch(text) else answers_in(text, keys.values())[0]
     if not found:
-        lack = "the JSON has none of the fields" if any(objects_in(text)) else "the reply has no JSON object"
-        raise UnreadableError(lack if text else "the reply is empty")
+        raise nothing_in(text, "fields")
     fields: dict[str, str] = {}
     for name, key in keys.items():
         if len(values := {as_stated(one[key]) for one in found if key in one}) > 1:
@@ -181,7 +181,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 
 def breaks(reply: Reply, schema: Json) -> bool:
-    """A refusal or an unfinished reply shows nothing either way."""
+    """Whether the server ignored the schema, as some do. A refusal or an unfinished reply shows nothing either way."""
     if reply.finish != "stop" or not (text := reply.text) or reply.refusal:
         return False
     try:

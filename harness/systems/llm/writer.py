@@ -1,7 +1,6 @@
 """An LLM that writes an explanation: of its own conclusion, or of another system's label. It never sees the gold."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any, ClassVar, Literal
 
 from harness.core.errors import InputError, Problem, UnreadableError
@@ -9,14 +8,14 @@ from harness.core.files import digest
 from harness.core.items import Item, Output, Shape
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
-from harness.models.chat.messages import Reply, Request
-from harness.systems.asking import Asking, class_question
-from harness.systems.base import SystemName, Upstream
-from harness.systems.context import Artefact, Context
+from harness.models.chat.messages import Json, Reply, Request
+from harness.systems.asking import Asking, Build, Read, SingleTurn, class_question
+from harness.systems.base import SystemName
+from harness.systems.context import Context
 from harness.systems.llm.replies import without_thinking
 
 
-class Writer(Asking):
+class Writer(SingleTurn):
     """A language model that writes an explanation."""
 
     output_type: ClassVar[Shape] = "text"
@@ -45,21 +44,21 @@ class Writer(Asking):
             raise InputError.under("explains", message=f"{self.explains} gives no labels. Name a classifier.")
         provenance = super().preflight(data, splits, context)
         # A prompt that cannot be rendered fails here.
-        self.trial_request(data.test[0].item, partial(self._request, context), context)
+        self.trial_request(data.test[0].item, self.requests([], context), context)
         return provenance | {"instructions": digest(context.question, dict(context.definitions))}
 
-    def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
-        return self.answer_all(batch, upstream, partial(self._request, context), _read, context)
+    def requests(self, examples: list[Json], context: Context) -> Build:
+        def build(item: Item, shown: Output | None, repeat: int, most: int | None) -> Request:
+            variables = self.variables(item, context, most)
+            variables["upstream"] = self.upstream_variable(shown, item, context, most)
+            if context.task.classes and not context.question:
+                variables["question"] = class_question(context)
+            return self.request(self.template.render(variables), None, repeat)
 
-    # Against the cache alone, it sends and computes nothing.
-    dry_run = predict  # type: ignore[pydantic-field]
+        return build
 
-    def _request(self, context: Context, item: Item, shown: Output | None, repeat: int, most: int | None) -> Request:
-        variables = self.variables(item, context, most)
-        variables["upstream"] = self.upstream_variable(shown, item, context, most)
-        if context.task.classes and not context.question:
-            variables["question"] = class_question(context)
-        return self.request(self.template.render(variables), None, repeat)
+    def reader(self, batch: Sequence[Item], context: Context) -> Read:
+        return _read
 
 
 def _read(reply: Reply, shown: Output | None, output: Output) -> None:
