@@ -21,7 +21,6 @@ from harness.systems.context import Artefact, Context
 class StoredEntry(System):
     """A leaderboard entry."""
 
-    answered_elsewhere: ClassVar[bool] = True
     answers_by_fold: ClassVar[bool] = True
 
     kind: Literal["stored"] = "stored"

@@ -41,7 +41,7 @@ _WITH_A_MODEL: dict[str, type[PairMeasure]] = {"bertscore": BERTScore, "judge": 
 _THEIR_SETTINGS = ("model", "layer", "max_tokens", "prompt", "temperature", "reasoning_effort", "precision")
 
 
-class Calibration(Threshold):
+class MatchThreshold(Threshold):
     """A threshold that matches lie strictly above."""
 
     def fit(self, scores: Sequence[float], positive: Sequence[bool], needed: int | None = None) -> float:
@@ -64,7 +64,7 @@ class Calibration(Threshold):
 
 
 def _as_rule(value: Any) -> Any:
-    return value if isinstance(value, dict | Calibration) else {"at": value}
+    return value if isinstance(value, dict | MatchThreshold) else {"at": value}
 
 
 class Column(Settings):
@@ -108,8 +108,8 @@ class Similarity(System, UsesBundledPrompts):
     temperature: float | None = Field(None, ge=0, le=2)
     reasoning_effort: Effort | None = None
     precision: Precision | None = None
-    threshold: Annotated[Calibration, BeforeValidator(_as_rule, json_schema_input_type=float | Calibration)] = (
-        Calibration(maximise="mcc")
+    threshold: Annotated[MatchThreshold, BeforeValidator(_as_rule, json_schema_input_type=float | MatchThreshold)] = (
+        MatchThreshold(maximise="mcc")
     )
     """The score above which a pair is a match, as in `judge@0.8`: a number, or a rule to fit on validation."""
 

@@ -19,7 +19,7 @@ from harness.runner.plan import Job, Plan
 from harness.runner.workers import PendingError, Workers
 from harness.systems.base import System
 from harness.systems.context import Artefact, Context, NotCachedError, Peer
-from harness.systems.settings.reading import Passages
+from harness.systems.settings.reading import Reader
 
 T = TypeVar("T")
 
@@ -40,8 +40,8 @@ class Contexts:
         definitions = {key if task.binary else task.match(key) or key: text for key, text in written.items()}
         self.asked = task, plan.card.question, definitions
 
-    def read(self, system: System, item: Item) -> tuple[Item, Passages | None]:
-        return system.as_read(item, self.plan.card.dataset.text, self.runtime, system.passage_queries(*self.asked))
+    def reader(self, system: System) -> Reader:
+        return system.text_reader(self.plan.card.dataset.text, self.runtime, *self.asked)
 
     def of(self, owner: str, variant: Variant | None = None, peers: Mapping[str, Peer] | None = None) -> Context:
         """For a measure, or for a variant of a system. `peers` are the fitted systems whose outputs reach it."""
@@ -51,7 +51,7 @@ class Contexts:
             return (peers or {}).get(other) or Peer(card.systems[other], Artefact())
 
         def text_of(other: str, item: Item) -> str:
-            return self.read(peer(other).system, item)[0].text
+            return self.reader(peer(other).system).text(item)
 
         return Context(
             name,

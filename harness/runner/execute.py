@@ -156,10 +156,11 @@ class Executor:
             return self._tune(replace(job, split="validation"), variant)
         if not system.trains or (self.choice(job).failure and not self._dry_run):
             return Artefact()
+        reader = self.contexts.reader(system)
         with self.contexts.working_on(job.system):
             # In an order that depends on content alone, so that sorting the file does not change the model.
             train, validation = (
-                sorted((replace(e, item=self.contexts.read(system, e.item)[0]) for e in part), key=_content)
+                sorted((replace(e, item=reader.read(e.item)[0]) for e in part), key=_content)
                 for part in self.plan.training(job, variant)
             )
             contents = [list(map(_content, part)) for part in (train, validation)]
@@ -242,17 +243,22 @@ class Executor:
 
     def _read(self, job: Job, name: str, items: Sequence[Item]) -> dict[str, list[Output]]:
         """Another system's outputs, by item, as this job's system sees them."""
-        outputs = self.outputs(self.plan.job(name, job.fold, job.split), items)
-        system = self._card.systems[job.system]
-        guessing = self._dry_run and name in system.upstream and self.variant(job).system.asks
-        return by_item(labels_standing_in(name, outputs) if guessing else outputs)
+        outputs = self.outputs(other := self.plan.job(name, job.fold, job.split), items)
+        if not (self._dry_run and name in self._card.systems[job.system].upstream and self.variant(job).system.asks):
+            return by_item(outputs)
+        if any(output.status == "failed" for output in outputs) and (self.artefact(other) or Artefact()).hash:
+            self._dry_run.note(
+                f"The estimate for {job.system} is an upper bound: some answers of {name} are not cached, so replies "
+                "about them cannot be looked up yet. A cached reply is never paid for again."
+            )
+        return by_item(labels_standing_in(name, outputs))
 
     def _answer(self, job: Job, upstream: Upstream, threshold: float | None, batch: Sequence[Item]) -> None:
         """Take a batch's answers from the store, or else from the system."""
         system, artefact, step = self.variant(job).system, self.artefact(job), (job, batch[0].id, len(batch))
         if self.workers.busy(step):
             raise PendingError
-        chosen = [self.contexts.read(system, item) for item in batch]
+        chosen = list(map(self.contexts.reader(system).read, batch))
         read, entries, store = [item for item, _ in chosen], dict[str, StoredOutputs](), None
         if artefact and system.window:  # An encoder takes more care over scores near the threshold.
             artefact = replace(artefact, threshold=threshold)
@@ -331,12 +337,10 @@ class Executor:
             outputs = [unknown(item.id, at) for item in batch for at in range(len(repeats_of(upstream, item)))]
             for name in system.consults:
                 consult(name, passed := system.passes_on(artefact, batch, upstream, context))
-                if len(passed) == len(batch):
-                    self._dry_run.note(f"{job.system} is priced as if it passed every new item on to {name}.")
-                elif (system.tuned_on and not artefact.hash) or _has_failures(upstream):
+                if len(passed) == len(batch) or _has_failures(upstream):
                     self._dry_run.note(
-                        f"How many items {job.system} passes on to {name} is a guess, and it may pass on more, "
-                        f"until {' and '.join(system.upstream)} has answered."
+                        f"The estimate for {name} is an upper bound: it counts every item that {job.system} may yet "
+                        "pass on. Only those that it does pass on are paid for."
                     )
             if variant.provenance is not None and (system.asks or not system.trains):
                 with suppress(NotCachedError):

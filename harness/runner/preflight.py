@@ -49,7 +49,7 @@ def check(contexts: Contexts, name: str, trial: Trial | None) -> None:
     plan.check(name, variant)
     provenance = system.preflight(plan.data, plan.splits(name), contexts.of(name, variant))
     provenance |= {"distil": system.distil.version} if system.distil else {}
-    if queries := system.passage_queries(*contexts.asked):
+    if queries := contexts.reader(system).queries:
         if not all(map(passages.stems, queries.values())):
             message = (
                 "passages are chosen by the words of the question, and it has none to look for. Write a `question`."

@@ -70,10 +70,11 @@ def _own_cost(executor: Executor, job: Job) -> Callable[[Sequence[Output]], _Cos
     theirs = is_plugin(system) or isinstance(system, OwnCode)  # It may call a paid service unseen.
     if system.dependencies and not (system.cache_outputs or system.asks or system.per_1000 or theirs):
         return None
+    elsewhere = system.describe().role in ("imported", "stored")  # So what its answers cost is unknown.
     # The time of a system that consults another includes that other's.
-    pace = None if system.answered_elsewhere else 0 if system.consults else executor.pace(job)
+    pace = None if elsewhere else 0 if system.consults else executor.pace(job)
     pays = system.asks and "address" in (variant.provenance or {})
-    otherwise = None if system.answered_elsewhere or theirs else 0
+    otherwise = None if elsewhere or theirs else 0
 
     def cost(answers: Sequence[Output]) -> _Cost:
         """Repeats are all paid for if they vote. Otherwise they only measure the system, which would answer once."""

@@ -364,11 +364,11 @@ class SingleTurn(Asking):
     """A kind that makes one request for each item and repeat. A dry run counts those very requests."""
 
     @abstractmethod
-    def requests(self, examples: list[Json], context: Context) -> Build:
+    def request_builder(self, examples: list[Json], context: Context) -> Build:
         """How it asks about an item, given what `as_example` made of its examples."""
 
     @abstractmethod
-    def reader(self, batch: Sequence[Item], context: Context) -> Read:
+    def reply_reader(self, batch: Sequence[Item], context: Context) -> Read:
         """How it reads the reply about one of these items."""
 
     def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
@@ -379,8 +379,8 @@ class SingleTurn(Asking):
         return self._ask(artefact, batch, upstream, context)
 
     def _ask(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
-        build = self.requests(self.examples_in(artefact), context)
-        return self.answer_all(batch, upstream, build, self.reader(batch, context), context)
+        build = self.request_builder(self.examples_in(artefact), context)
+        return self.answer_all(batch, upstream, build, self.reply_reader(batch, context), context)
 
 
 def class_question(context: Context) -> str:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -15,14 +14,12 @@ from harness.core.items import Item, Labelled, Output, Shape, Split
 from harness.core.labels import Task
 from harness.core.settings import Settings, Texts
 from harness.data.dataset import Dataset
-from harness.data.rows import join_text
 from harness.data.settings import DatasetSettings
 from harness.data.sources import Sources
-from harness.data.text import LocatedText, join_columns
 from harness.models.runtime import Runtime
 from harness.systems.context import Artefact, Context, NotCachedError
 from harness.systems.settings.distil import Distil
-from harness.systems.settings.reading import Passages, Queries, Sections, queries_for
+from harness.systems.settings.reading import Reader, Sections, queries_for
 from harness.systems.settings.sweep import Sweep, with_first_values
 from harness.systems.settings.threshold import ThresholdSetting
 from harness.systems.settings.too_long import Window
@@ -53,6 +50,8 @@ class Cell(Settings):
 
 
 class System(Settings, ABC):
+    # A kind adds its settings and `predict`. Every other member has a default that suits a plain classifier.
+
     VERSION: ClassVar[int] = 1
     """Raise it when a change to the code changes the outputs, so that the cache is not reused."""
     output_type: ClassVar[Shape] = "label"
@@ -64,8 +63,6 @@ class System(Settings, ABC):
     """An item is positive strictly above the threshold, rather than from it up."""
     runs_remotely: ClassVar[bool] = False
     """It may fit and predict on a Ray worker, where its context has no `chat` and an empty `run_state`."""
-    answered_elsewhere: ClassVar[bool] = False
-    """It only holds answers that were made elsewhere, so what they cost is unknown."""
     answers_by_fold: ClassVar[bool] = False
     """It learns nothing here, but its answers may depend on `context.fold`."""
     UNHASHED: ClassVar[set[str]] = _REMARKS | DECIDING
@@ -76,6 +73,7 @@ class System(Settings, ABC):
 
     kind: str
     description: str | None = None
+    """Notes about the system, for the report."""
     optional: bool = False
     """Run only when --system names it."""
     cell: Cell | None = None
@@ -87,13 +85,13 @@ class System(Settings, ABC):
     passages: int | None = Field(None, ge=1)
     """Read only this many sentences for each question: those that best match it. They are kept as its evidence."""
     distil: Distil | None = None
-    """Read the text's keywords, or a control for them, in its place."""
+    """Read the text's keywords, or an excerpt of the same length as a control, in place of the text."""
     calibrate: bool = False
-    """Map its scores to probabilities that hold on the validation items, before any threshold."""
+    """Calibrate its scores on the validation items (Platt or temperature scaling), before any threshold."""
     threshold: ThresholdSetting | None = None
     """The score from which an item is positive: a number, or a rule to fit on validation. Default: its own label."""
     combine: Literal["mean", "vote"] = "mean"
-    """With repeats: average each metric over them, or take the majority answer."""
+    """With repeats: `mean` averages each metric over them, and `vote` scores the majority answer."""
     train_on: TrainOn | None = None
     """Learn from only some of the training items. Validation and test items are never left out."""
     sweep: Sweep | None = None
@@ -181,36 +179,12 @@ class System(Settings, ABC):
         """What its outputs hold on this dataset."""
         return "answers" if dataset.questions else self.output_type
 
-    def located_text(self, item: Item, columns: Sequence[str]) -> LocatedText:
-        """The columns and sections that it reads, with their places in the item. `columns` are the dataset's text."""
-        text = join_columns(item.fields, self.input or columns)
-        return self.sections.select(text) if self.sections else text
-
-    def passage_queries(self, task: Task, question: str | None, definitions: Mapping[str, str]) -> Queries:
-        """What `passages` looks for, given the card's question and definitions."""
-        return queries_for(self.output_type, task, question, definitions) if self.passages else {}
-
-    def as_read(
-        self, item: Item, columns: Sequence[str], runtime: Runtime | None = None, queries: Queries | None = None
-    ) -> tuple[Item, Passages | None]:
-        """The item as it reads it, and the passages that were chosen for that."""
-
-        def distilled(text: str) -> str:
-            return self.distil.apply(text, runtime, self.window) if self.distil else text
-
-        if self.passages and queries:
-            cache = runtime.cache if runtime else None
-            chosen = Passages.choose(self.located_text(item, columns), queries, self.passages, cache)
-            apart = {name: distilled(chosen.text(name)) for name in queries} if len(queries) > 1 else {}
-            return replace(item, text=distilled(chosen.text()), passages=apart), chosen
-        text = str(self.located_text(item, columns)) if self.sections else join_text(item.fields, self.input or columns)
-        text = distilled(text)
-        return item if text == item.text and not item.passages else replace(item, text=text, passages={}), None
-
-    def text_of(
-        self, item: Item, columns: Sequence[str], runtime: Runtime | None = None, queries: Queries | None = None
-    ) -> str:
-        return self.as_read(item, columns, runtime, queries)[0].text
+    def text_reader(
+        self, text: Sequence[str], runtime: Runtime, task: Task, question: str | None, definitions: Mapping[str, str]
+    ) -> Reader:
+        """What it reads of each item, given the dataset's `text` columns and what the card asks."""
+        queries = queries_for(self.output_type, task, question, definitions) if self.passages else {}
+        return Reader(self.input or text, self.sections, self.passages, queries, self.distil, self.window, runtime)
 
     def sources(self) -> Iterator[tuple[Split, Sources]]:
         """Files of its own, for `data fetch`."""
@@ -274,7 +248,7 @@ class System(Settings, ABC):
         raise NotImplementedError(f"{type(self).__name__} says that it is tuned, but has no tune")
 
     def passes_on(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Item]:
-        """The items that a dry run counts for each system that it consults. Unknown answers have failed."""
+        """For a dry run, every item about which it may consult. An upstream answer that is unknown has failed."""
         return list(batch)
 
     @abstractmethod
@@ -282,7 +256,10 @@ class System(Settings, ABC):
         """One output for every item and repeat, and a call of `context.progress.advance` for every item."""
 
     def dry_run(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
-        """Make its requests, which are only counted, and give the outputs that cost nothing to find."""
+        """Make its requests, which are only counted, and give the outputs that cost nothing to find.
+
+        A kind whose `predict` does nothing but ask, or look answers up, may give that function here too.
+        """
         raise NotCachedError
 
     def describe(self) -> Description:

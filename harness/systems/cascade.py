@@ -53,11 +53,11 @@ class Cascade(System):
     then: Annotated[str, AfterValidator(_names_a_stage)]
     """The system that answers what is passed on; or `person`, who is taken to give the gold label."""
     share: float | None = Field(None, gt=0, le=1)
-    """Pass on items as uncertain as this share of the validation items."""
+    """Pass on the least certain items, with the cut-off that passes on this share of the validation items."""
     margin: float | None = Field(None, ge=0, lt=1)
     """Pass on the smallest share from which MCC on validation stays within this of the second system's."""
     sensitivity: float | None = Field(None, gt=0, le=1)
-    """Pass on the first system's likeliest misses, until the cascade finds this share of the validation positives."""
+    """Pass on the first system's likeliest misses, until the cascade has this sensitivity on the validation items."""
 
     @model_validator(mode="after")
     def _has_one_rule(self) -> Self:

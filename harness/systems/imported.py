@@ -41,7 +41,6 @@ class Imported(System):
 
     UNHASHED: ClassVar[set[str]] = System.UNHASHED | {"model", "credit", "publication", "chosen_on_test"}
     answers_questions: ClassVar[bool] = True
-    answered_elsewhere: ClassVar[bool] = True
     reads_text: ClassVar[bool] = False
 
     kind: Literal["imported"] = "imported"

@@ -10,7 +10,7 @@ from sklearn.metrics import cohen_kappa_score
 import harness
 from harness import InputError
 from harness.data.adapters import ebmnlp_rated
-from harness.measures.similarity import Calibration
+from harness.measures.similarity import MatchThreshold
 from harness.systems.settings.threshold import Threshold
 from tests.support import answers, estimate, value
 from tests.support.server import completion, prompt_of
@@ -78,7 +78,7 @@ def test_a_threshold_means_what_it_does_in_an_extraction_card(project, server, e
 def test_the_short_threshold_parts_the_pairs_as_the_rule_does(rows, merit):
     scores, matches = map(list, zip(*rows, strict=True))
     assume(len(set(matches)) == 2)
-    short, exact = (rule(maximise=merit).fit(scores, matches) for rule in (Calibration, Threshold))
+    short, exact = (rule(maximise=merit).fit(scores, matches) for rule in (MatchThreshold, Threshold))
     assert 0 <= short <= 1 and [score > short for score in scores] == [score >= exact for score in scores]
 
 

@@ -13,6 +13,7 @@ from harness import InputError
 from harness.core.cache import Cache
 from harness.models import weights
 from harness.models.loading import load_pretrained, load_tokenizer
+from harness.models.runtime import Runtime
 from harness.systems.settings import model_name
 from harness.systems.settings.distil import counter_for
 from harness.systems.settings.model_name import ModelName
@@ -60,7 +61,9 @@ def test_a_vocabulary_with_capitals_keeps_them_unless_its_settings_say_otherwise
     if settings:
         (folder / "tokenizer_config.json").write_text(json.dumps(settings))
     assert load_tokenizer(folder).tokenize("ALL in AIDS") == expected.split()
-    assert counter_for(Window(ModelName("old", folder), 512), None).count("ALL in AIDS") == len(expected.split())
+    with closing(Cache()) as cache:
+        counter = counter_for(Window(ModelName("old", folder), 512), Runtime(cache))
+    assert counter.count("ALL in AIDS") == len(expected.split())
 
 
 def test_a_saved_tokenizer_without_its_settings_keeps_its_case(tmp_path):

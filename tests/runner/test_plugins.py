@@ -131,7 +131,7 @@ def test_a_router_follows_a_change_to_the_system_that_it_consults(project, serve
 
 def test_a_dry_run_prices_every_item_until_the_routes_are_known(project, server, routed):
     first = estimate(project.card(ROUTED), quiet=True)
-    assert first.requests == 100 and "router is priced as if it passed every new item on to llm." in first.notices
+    assert first.requests == 100 and any("llm is an upper bound" in notice for notice in first.notices)
     project.run(ROUTED)
     assert estimate(project.card(ROUTED), quiet=True).requests == 0
 

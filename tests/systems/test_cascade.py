@@ -109,6 +109,7 @@ def test_a_dry_run_gives_an_upper_bound_until_the_first_stage_has_answered(proje
     systems = {"cheap": {"kind": "baseline"}, "llm": ASKED, "it": CASCADE | {"share": 0.3}}
     for limit in (4, None):
         expected = estimate(project.card(systems), limit=limit, quiet=True)
+        assert any("llm is an upper bound" in notice for notice in expected.notices)
         project.run(systems, limit=limit)
         assert expected.requests >= len(server.take()) > 0.3 * expected.requests
     done = estimate(project.card(systems), quiet=True)

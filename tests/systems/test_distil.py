@@ -1,9 +1,12 @@
+from contextlib import closing
+
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 import harness
 from harness.core.cache import Cache
 from harness.core.items import Item
+from harness.core.labels import Task
 from harness.data import keywords
 from harness.models.runtime import Runtime
 from harness.systems.settings.distil import Distil
@@ -21,7 +24,12 @@ LONG = " ".join(
 
 def read_by(project, system, text):
     card = harness.load(project.card({"s": system}))
-    return card.systems["s"].text_of(Item("a", text, {"text": text}, "test", 0), ["text"])
+    with closing(Cache()) as cache:
+        return (
+            card.systems["s"]
+            .text_reader(["text"], Runtime(cache), Task(), None, {})
+            .text(Item("a", text, {"text": text}))
+        )
 
 
 def test_keywords_come_alone_in_rank_order_and_apart():

@@ -266,5 +266,5 @@ def test_an_import_that_cannot_be_right_is_refused(run, project, settings, messa
 @pytest.mark.parametrize(("model", "types"), [("hf/owner/name", ["string", "number"]), ("mock/small", "string")])
 def test_only_a_local_model_may_write_a_bare_number(model, types):
     context = SimpleNamespace(task=Task((FreeText(name="n"),)), question=None, definitions={}, run_state={})
-    request = Extractor(model=model).requests([], context)(Item("1", "Text.", {}), None, 0, None)
+    request = Extractor(model=model).request_builder([], context)(Item("1", "Text.", {}), None, 0, None)
     assert request.schema["properties"]["n"]["type"] == types

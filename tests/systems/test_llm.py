@@ -1,5 +1,6 @@
 import json
 import re
+from contextlib import closing
 from itertools import count
 from math import log
 
@@ -7,6 +8,8 @@ import pytest
 from pytest import approx
 
 from harness import InputError
+from harness.core.cache import Cache
+from harness.runner.api import estimate
 from tests.support import LLM
 from tests.support.project import documents
 from tests.support.server import completion, oracle, prompt_of
@@ -179,3 +182,15 @@ def test_a_criteria_verifier_keeps_the_answer_if_it_agrees_and_reads_both_texts(
     first = next(request for request in server.requests if number_of(request) == 0)
     assert all(part in prompt_of(first) for part in ("METHODS of d0", "Study 0.", "0.875", '"agrees"'))
     assert '"rating": {"type": "boolean"}' in json.dumps(first["response_format"])
+
+
+def test_a_dry_run_says_when_it_cannot_look_up_a_verifiers_replies(project, server):
+    systems = {"first": {"kind": "baseline"}, "check": LLM | {"verifies": "first"}}
+    assert not any("upper bound" in notice for notice in estimate(project.card(systems), quiet=True).notices)
+    project.run(systems)
+    with closing(Cache()) as cache:  # As the first release left it, with the fit and the replies but no outputs.
+        cache.query("DELETE FROM entries WHERE kind = 'prediction'")
+    assert any("check is an upper bound" in notice for notice in estimate(project.card(systems), quiet=True).notices)
+    server.take()
+    project.run(systems)
+    assert not server.requests and not estimate(project.card(systems), quiet=True).requests

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -96,12 +95,7 @@ def perform(version: str, remote_call: RemoteCall) -> Done:
 
 def _call(work: Work, folder: Path, runtime: Runtime, done: Done) -> None:
     asked, no_chat = (work.task, work.question, work.definitions), cast(Chat, None)
-    readers = {
-        name: partial(
-            one.system.text_of, columns=work.columns, runtime=runtime, queries=one.system.passage_queries(*asked)
-        )
-        for name, one in work.peers.items()
-    }
+    readers = {name: one.system.text_reader(work.columns, runtime, *asked).text for name, one in work.peers.items()}
     context = Context(work.name, *asked, readers, runtime, no_chat, _Notes(done.notes), work.peers.__getitem__)
     if not work.fits:
         done.value = work.call(context)

@@ -117,12 +117,12 @@ class LLM(SingleTurn):
     def as_example(self, example: Labelled) -> Json:
         return {"text": example.item.text, "label": example.gold or example.answers}
 
-    def requests(self, examples: list[Json], context: Context) -> Build:
+    def request_builder(self, examples: list[Json], context: Context) -> Build:
         if context.task.several:
             examples = [example | {"label": as_reply(context.task, example["label"])} for example in examples]
         return partial(self._request, examples, self._form(context), context)
 
-    def reader(self, batch: Sequence[Item], context: Context) -> Read:
+    def reply_reader(self, batch: Sequence[Item], context: Context) -> Read:
         if not context.task.several:
             return self._form(context).read
         items = {item.id: item for item in batch}

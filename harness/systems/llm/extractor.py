@@ -58,7 +58,7 @@ class Extractor(SingleTurn):
     def preflight(self, data: Dataset, splits: set[str], context: Context) -> dict[str, Any]:
         provenance = super().preflight(data, splits, context)
         # A prompt that cannot be rendered fails here.
-        request = self.trial_request(data.test[0].item, self.requests([], context), context)
+        request = self.trial_request(data.test[0].item, self.request_builder([], context), context)
         fields, folder = context.task.fields, self.bundled_folder
         formats = [_reply_format(fields, reasons, folder) for reasons in (self.chain_of_thought, False)]
         told = context.question, dict(context.definitions), _definitions(context, folder), request.schema, formats
@@ -68,7 +68,7 @@ class Extractor(SingleTurn):
         answer = {name: as_stated(gold) for name, gold in example.extract.items()}
         return {"text": example.item.text, "fields": dict(example.item.fields), "answer": answer}
 
-    def requests(self, examples: list[Json], context: Context) -> Build:
+    def request_builder(self, examples: list[Json], context: Context) -> Build:
         fields, definitions = context.task.fields, _definitions(context, self.bundled_folder)
         reasoning = {_reasoning_key(fields): _TEXT} if self.chain_of_thought else {}
         schema = closed_object(reasoning | dict.fromkeys(fields, _TEXT_OR_NUMBER if is_local(self.address) else _TEXT))
@@ -92,7 +92,7 @@ class Extractor(SingleTurn):
 
         return build
 
-    def reader(self, batch: Sequence[Item], context: Context) -> Read:
+    def reply_reader(self, batch: Sequence[Item], context: Context) -> Read:
         return lambda reply, shown, output: read_fields(reply.text, context.task.fields, output)
 
 

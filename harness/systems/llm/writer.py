@@ -44,10 +44,10 @@ class Writer(SingleTurn):
             raise InputError.under("explains", message=f"{self.explains} gives no labels. Name a classifier.")
         provenance = super().preflight(data, splits, context)
         # A prompt that cannot be rendered fails here.
-        self.trial_request(data.test[0].item, self.requests([], context), context)
+        self.trial_request(data.test[0].item, self.request_builder([], context), context)
         return provenance | {"instructions": digest(context.question, dict(context.definitions))}
 
-    def requests(self, examples: list[Json], context: Context) -> Build:
+    def request_builder(self, examples: list[Json], context: Context) -> Build:
         def build(item: Item, shown: Output | None, repeat: int, most: int | None) -> Request:
             variables = self.variables(item, context, most)
             variables["upstream"] = self.upstream_variable(shown, item, context, most)
@@ -57,7 +57,7 @@ class Writer(SingleTurn):
 
         return build
 
-    def reader(self, batch: Sequence[Item], context: Context) -> Read:
+    def reply_reader(self, batch: Sequence[Item], context: Context) -> Read:
         return _read
 
 

@@ -4,7 +4,6 @@ import math
 import random
 import re
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeVar
 from weakref import WeakKeyDictionary
@@ -76,9 +75,7 @@ _COUNTERS: WeakKeyDictionary[Cache, dict[Window, Tokens]] = WeakKeyDictionary()
 def counter_for(window: Window | None, runtime: Runtime | None) -> Words:
     if window is None:
         return Words()
-    if runtime is None:
-        with closing(Cache()) as cache:
-            return counter_for(window, Runtime(cache))
+    assert runtime
     known = _COUNTERS.setdefault(runtime.cache, {})
     if window not in known:
         known[window] = Tokens(window, window.model.weights(runtime))

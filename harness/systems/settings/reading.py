@@ -1,22 +1,25 @@
-"""The `sections` and `passages` settings, by which a system reads only a part of each text."""
+"""What a system reads of an item: the `input`, `sections` and `passages` settings, and then any `distil`."""
 
 import heapq
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator
 
 from harness.core.cache import Cache
-from harness.core.items import Shape
+from harness.core.items import Item, Shape
 from harness.core.labels import Question, Task
 from harness.core.questions import Classes, Rows
 from harness.core.settings import Settings, Texts
 from harness.data.passages import VERSION, PassageIndex
-from harness.data.text import LocatedText
-from harness.systems.settings.distil import cached
+from harness.data.rows import join_text
+from harness.data.text import LocatedText, join_columns
+from harness.models.runtime import Runtime
+from harness.systems.settings.distil import Distil, cached
+from harness.systems.settings.too_long import Window
 
 USUAL_HEADINGS = (
     "addendum", "amendment", "clinical data", "clinical diagnosis", "clinical history", "clinical information",
@@ -142,3 +145,36 @@ class Passages:
     @property
     def flags(self) -> list[str]:
         return [] if self.matched or self.whole else [UNMATCHED]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Joins an item's columns, keeps the chosen sections, then the best passages of those, and distils the rest."""
+
+    columns: Sequence[str]
+    sections: Sections | None
+    passages: int | None
+    queries: Queries
+    distil: Distil | None
+    window: Window | None = None
+    runtime: Runtime | None = None
+
+    def read(self, item: Item) -> tuple[Item, Passages | None]:
+        """The item as a system gets it, and the passages that were chosen for that."""
+        if self.passages and self.queries:
+            cache = self.runtime.cache if self.runtime else None
+            chosen = Passages.choose(self._located(item), self.queries, self.passages, cache)
+            apart = {name: self._distilled(chosen.text(name)) for name in self.queries if len(self.queries) > 1}
+            return replace(item, text=self._distilled(chosen.text()), passages=apart), chosen
+        text = self._distilled(str(self._located(item)) if self.sections else join_text(item.fields, self.columns))
+        return item if text == item.text and not item.passages else replace(item, text=text, passages={}), None
+
+    def text(self, item: Item) -> str:
+        return self.read(item)[0].text
+
+    def _located(self, item: Item) -> LocatedText:
+        text = join_columns(item.fields, self.columns)
+        return self.sections.select(text) if self.sections else text
+
+    def _distilled(self, text: str) -> str:
+        return self.distil.apply(text, self.runtime, self.window) if self.distil else text

@@ -1,4 +1,4 @@
-"""Thresholds on a system's scores, fixed or fitted on validation items, and what can honestly be said of them."""
+"""Thresholds on a system's scores, fixed or fitted on validation items, and confidence bounds on their sensitivity."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -20,13 +20,15 @@ CONFIDENCE = 0.95
 
 class Threshold(Settings):
     at: float | None = Field(None, ge=0, le=1)
+    """A fixed threshold."""
     sensitivity: float | None = Field(None, gt=0, le=1)
-    """The highest threshold that finds this share of the validation positives."""
+    """Take the highest threshold that has this sensitivity on the validation items."""
     confidence: float | None = Field(None, ge=0.5, lt=1)
     """With `sensitivity`: lower the threshold until it meets that target on new items with this confidence."""
     specificity: float | None = Field(None, gt=0, le=1)
-    """The lowest threshold that clears this share of the validation negatives."""
+    """Take the lowest threshold that has this specificity on the validation items."""
     maximise: Literal["mcc", "f1", "accuracy"] | None = None
+    """Take the threshold at which this metric is highest on the validation items."""
     items: int | None = Field(None, ge=2)
     """Fit on a seeded sample of this many validation items, where each one is slow or costs money."""
 
@@ -37,7 +39,9 @@ class Threshold(Settings):
         if sum(rule is not None for rule in (self.at, self.sensitivity, self.specificity, self.maximise)) != 1:
             raise ValueError("give a number, or exactly one of sensitivity, specificity and maximise.")
         if self.confidence and not self.sensitivity:
-            raise ValueError("`confidence` is how surely a `sensitivity` is met. Add that, or remove this.")
+            raise ValueError(
+                "`confidence` is the confidence level for a target `sensitivity`. Add that, or remove this."
+            )
         if self.confidence and self.sensitivity == 1:
             raise ValueError("no number of positives can show a sensitivity of 1. Ask for less, such as 0.99.")
         return self

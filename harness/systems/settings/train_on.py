@@ -14,11 +14,11 @@ from harness.data.splitting import lot, sample_order
 
 
 class Balanced(Settings):
-    """All of the rarer class, and one part of the other. No two parts share an item."""
+    """All of the minority class, and one part of the majority class. No two parts share an item."""
 
     part: int = Field(1, ge=1)
     of: int | None = Field(None, ge=2)
-    """How many equal parts the commoner class is dealt into. Default: each part is as large as the rarer class."""
+    """How many equal parts the majority class is split into. Default: each part is as large as the minority class."""
     seed: int = 0
 
     @model_validator(mode="after")
@@ -34,7 +34,7 @@ class Balanced(Settings):
         many = sorted((e for e in examples if e.gold == common), key=lambda e: lot(self.seed, "balanced", e.item.text))
         part = many[self.part - 1 :: self.of] if self.of else many[(self.part - 1) * size : self.part * size]
         if size and len(part) < (1 if self.of else size):
-            message = f"{len(many):,} items of the commoner class are too few for part {self.part}. Use fewer parts."
+            message = f"{len(many):,} items of the majority class are too few for part {self.part}. Use fewer parts."
             raise InputError.under("train_on", "balanced", message=message)
         return [example for example in examples if example.gold != common] + part
 
@@ -47,13 +47,13 @@ class TrainOn(Settings):
     balanced: Annotated[
         Balanced | None, BeforeValidator(_as_balanced, json_schema_input_type=bool | Balanced | None)
     ] = None
-    """In a binary task, undersample the commoner class: true, or a part of it such as {part: 1, of: 4}."""
+    """In a binary task, undersample the majority class: true, or a part of it such as {part: 1, of: 4}."""
     min_words: int = Field(0, ge=0)
     """Leave out shorter texts, before balancing."""
     items: int | None = Field(None, ge=2)
-    """Learn from a sample of this many, with the classes in proportion. A larger sample includes a smaller one."""
+    """Learn from a stratified sample of this many items. A larger sample includes a smaller one."""
     seed: int = 0
-    """Of that sample."""
+    """The random seed of that sample."""
 
     def take(self, examples: Sequence[Labelled], text_of: Callable[[Item], str]) -> list[Labelled]:
         kept = [e for e in examples if not self.min_words or len(text_of(e.item).split()) >= self.min_words]
