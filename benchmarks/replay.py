@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from harness.screen.order import EXCLUDED, INCLUDED, Entry, next_order, reading_of
+from harness.screen.stopping import EXCLUDED, INCLUDED, Entry, next_order, reading_of
 
 RECALL = CONFIDENCE = 0.95
 

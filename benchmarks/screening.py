@@ -13,7 +13,7 @@ from scipy.special import expit, logit, ndtr
 from benchmarks.mock_api import timed
 from benchmarks.table import headline, print_table
 from harness.core.items import Item, Labelled, Output
-from harness.screen.drift import Drift
+from harness.screen.watch import Drift
 from harness.systems.settings.threshold import Threshold
 
 WORDS = [f"{stem}{at}" for stem in ("gout", "pain", "dose", "ward") for at in range(250)]

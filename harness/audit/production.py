@@ -10,8 +10,8 @@ from harness.audit.store import Document
 from harness.core.errors import InputError, count, some, suggest
 from harness.core.files import digest
 from harness.core.labels import YES_NO, Choice, Task, label_key
-from harness.data.align import rows_by_id
 from harness.data.file import ReadOptions
+from harness.data.join import rows_by_id
 from harness.data.readers import read_table
 from harness.data.table import Table
 from harness.systems.imported import in_order, label_reader, read_column

@@ -19,8 +19,7 @@ from harness.core.labels import POSITIVE, YES_NO, label_key
 from harness.core.terminal import escaped
 from harness.data.classes import unlabelled
 from harness.data.file import ReadOptions
-from harness.data.formats.annotations import DISAGREED, LABEL_STUDIO, RAYYAN, labels_in
-from harness.data.formats.citation import STANDARD
+from harness.data.formats.columns import DISAGREED, LABEL_STUDIO, RAYYAN, STANDARD, labels_in
 from harness.data.readers import read_table
 from harness.data.table import Table
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.core.labels import POSITIVE, YES_NO, label_key
 from harness.core.questions import FreeText
-from harness.data.formats.annotations import labels_in
+from harness.data.formats.columns import labels_in
 from harness.data.table import Table
 
 MOST_CLASSES = 40

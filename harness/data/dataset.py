@@ -10,14 +10,12 @@ from harness.core.errors import InputError, Problem, some, suggest
 from harness.core.files import digest
 from harness.core.items import Item, Labelled, Split
 from harness.core.labels import Task, label_key
-from harness.data.classes import build_task, doubtful_labels
+from harness.data.classes import build_questions, build_task, doubtful_labels, left_out
 from harness.data.file import condensed
-from harness.data.hygiene import inspect, without_overlap
-from harness.data.questions import build_questions, left_out
 from harness.data.rows import Rows, raise_if_any
 from harness.data.settings import DatasetSettings, Folds, Shares
 from harness.data.sources import Source, Sources
-from harness.data.splitting import Identity, copy_finder, deal, sample_order
+from harness.data.splitting import Identity, copy_finder, deal, inspect, sample_order, without_overlap
 from harness.data.table import Table
 
 CARVED_SHARE = 0.15

@@ -9,8 +9,8 @@ from typing import Any, Self
 from harness.core.errors import InputError
 from harness.core.files import digest
 from harness.data import limits
-from harness.data.formats.grid import column_names
-from harness.data.records import Records
+from harness.data.file import Records
+from harness.data.formats.delimited import column_names
 from harness.data.table import Numbered, tidy
 
 NAME = "DataFrame"

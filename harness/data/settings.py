@@ -21,8 +21,8 @@ from harness.core.items import Split
 from harness.core.labels import label_key
 from harness.core.settings import Settings, Text, Texts, distinct_labels
 from harness.data.checklists import Checklist, find_checklist
+from harness.data.reshape import Where
 from harness.data.sources import Sources
-from harness.data.where import Where
 
 Labels = Annotated[Texts, AfterValidator(distinct_labels)]
 

@@ -27,16 +27,14 @@ from harness.core.files import read_text
 from harness.core.settings import Settings, Text, Texts, Written, find, listed, origin_of
 from harness.data.download import COMMIT, download_all, hub_dataset
 from harness.data.file import ReadOptions
-from harness.data.formats.folder import files_in, read_files
 from harness.data.frame import Frame
 from harness.data.join import Missing, join_texts
-from harness.data.readers import READERS, format_of, open_member, read_table
+from harness.data.readers import READERS, files_in, format_of, open_member, read_files, read_table
+from harness.data.reshape import Where, listed_records, rows_where, unpack
 from harness.data.table import FILE, Table
-from harness.data.unpack import listed_records, unpack
-from harness.data.where import Where, rows_where
 
 ADAPTERS = {
-    "brat": "harness.data.brat:read_brat",
+    "brat": "harness.data.adapters:read_brat",
     "cochrane-rob1": "harness.data.adapters:cochrane_rob1",
     "cochrane-rob1-domains": "harness.data.adapters:cochrane_rob1_domains",
     "ebmnlp-rated": "harness.data.adapters:ebmnlp_rated",

@@ -8,7 +8,7 @@ from harness.card.model import Card
 from harness.core.errors import Problem, count
 from harness.core.files import read_text
 from harness.data.dataset import Dataset
-from harness.data.hygiene import OVERLAP
+from harness.data.splitting import OVERLAP
 from harness.metrics import find_metric
 
 MIN_ITEMS = 200

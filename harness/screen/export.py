@@ -23,8 +23,7 @@ from harness.data.dataset import Dataset
 from harness.runner.fitted import FittedSystem, fitted_systems, labelled_data
 from harness.runner.options import Options
 from harness.scoring.score import Gold
-from harness.screen.evidence import MIN_RECALL, Evidence, chosen, plan_evidence
-from harness.screen.recall import Recall, Tested, recall_of
+from harness.screen.evidence import MIN_RECALL, Evidence, Recall, Tested, chosen, plan_evidence, recall_of
 from harness.systems.encoder import Encoder
 
 FORMAT = 1

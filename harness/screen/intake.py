@@ -10,10 +10,9 @@ from pathlib import Path
 from harness.core.errors import InputError, some, suggest
 from harness.core.items import Item
 from harness.data.dataset import Dataset
-from harness.data.file import ReadOptions
-from harness.data.formats.citation import doi_in, pmid_in
+from harness.data.file import ReadOptions, Records
+from harness.data.formats.columns import doi_in, pmid_in
 from harness.data.readers import open_records
-from harness.data.records import Records
 from harness.data.rows import join_text
 from harness.data.table import FILE, READ_ERROR, Row
 from harness.screen.spool import Spool, SpooledRecord

@@ -1,4 +1,4 @@
-"""The columns that `predict` adds to a record, and the file that it writes, whole or not at all."""
+"""What `predict` and `screen` give: the columns added to a record, the file or DataFrame, and PRISMA's counts."""
 
 import json
 import os
@@ -6,15 +6,20 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
 
 from harness.card.model import Card
 from harness.core import sheets
-from harness.core.errors import InputError
+from harness.core.errors import InputError, count
 from harness.core.files import private_folder, writing
 from harness.core.findings import quoted
+from harness.core.labels import NEGATIVE, POSITIVE
 from harness.core.sheets import Cell
-from harness.data.formats.folder import files_in
 from harness.data.formats.ris_writer import write_ris
+from harness.data.frame import named_levels
+from harness.data.readers import files_in
 from harness.screen.triage import REVIEW, WRITTEN, Judgement, Verdict
 
 DUPLICATE_OF, NUMBER, PLACE, BY = ABOUT = ("duplicate_of", "record_number", "found_in", "screened_by")
@@ -145,3 +150,43 @@ def check_size(out: Path, records: int, columns: ColumnWidths) -> None:
     if out.suffix.lower() == ".xlsx" and (records >= sheets.MOST_ROWS or len(_parts(columns)) > sheets.MOST_COLUMNS):
         limits = f"{sheets.MOST_ROWS - 1:,} records and {sheets.MOST_COLUMNS:,} columns"
         raise InputError.at(out, None, f"an Excel sheet holds {limits}, which is too few. Write .csv or .jsonl.")
+
+
+def as_frame(columns: ColumnWidths, rows: Rows, given: Any, binary: bool) -> Any:
+    """The rows of a `given` DataFrame keep its index, so that a column can be assigned back to it."""
+    import pandas
+
+    names = list(columns)
+    table = pandas.DataFrame([[row.get(name, "") for name in names] for row in rows], columns=names)
+    for name in names[: names.index(DUPLICATE_OF)] if binary else ():
+        if name.endswith("label"):
+            table[name] = table[name].map({POSITIVE: True, NEGATIVE: False}).astype("boolean")
+    if given is None:
+        return table
+    return table.set_axis(given.index[table[NUMBER] - 1]).drop(columns=named_levels(given), errors="ignore")
+
+
+class Prisma(BaseModel):
+    """The records found are the duplicates, those screened and those left unread."""
+
+    found: int
+    duplicates: int
+    screened: int
+    """By a person. After `predict`, those that a person still has to screen."""
+    left_unread: int
+    included: int
+    """Of those screened. After `predict`, those that it flagged."""
+
+    def __str__(self) -> str:
+        return (
+            f"For PRISMA: {self.found:,} found, {count(self.duplicates, 'duplicate')}, {self.screened:,} screened, "
+            f"{self.left_unread:,} left unread, {self.included:,} included."
+        )
+
+    @property
+    def opening(self) -> str:
+        """Of a methods paragraph."""
+        return (
+            f"The searches found {count(self.found, 'record')}. After the removal of "
+            f"{count(self.duplicates, 'duplicate')}, {self.found - self.duplicates:,} remained."
+        )

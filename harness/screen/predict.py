@@ -27,10 +27,8 @@ from harness.runner.options import Options
 from harness.screen import output
 from harness.screen.answers import AnswerLayout, study_name
 from harness.screen.evidence import MIN_RECALL, chosen, plan_evidence
-from harness.screen.frame import as_frame
 from harness.screen.intake import InputColumns, Intake, Renames
-from harness.screen.output import Layout
-from harness.screen.prisma import Prisma
+from harness.screen.output import Layout, Prisma, as_frame
 from harness.screen.spool import Spool, SpooledRecord, spooling
 from harness.screen.triage import (
     ACCEPT,

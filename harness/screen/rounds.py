@@ -24,12 +24,12 @@ from harness.runner.options import Options
 from harness.screen import output, sheet
 from harness.screen.evidence import Evidence, chosen
 from harness.screen.intake import InputColumns, Intake, Renames, is_blank
-from harness.screen.order import BLANK, EXCLUDED, INCLUDED, Entry, next_order, reading_of
+from harness.screen.output import Prisma
 from harness.screen.predict import Files, paths_of
-from harness.screen.prisma import Prisma
 from harness.screen.ranking import Ranker
 from harness.screen.sheet import ABSTRACT, TITLE, Record, Round
 from harness.screen.spool import BATCH, SpooledRecord, spooling
+from harness.screen.stopping import BLANK, EXCLUDED, INCLUDED, Entry, next_order, reading_of
 from harness.screen.triage import Judgement
 from harness.screen.watch import Watched
 

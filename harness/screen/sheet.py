@@ -19,7 +19,7 @@ from harness.core.sheets import Cell, unguarded
 from harness.data.readers import open_records
 from harness.data.table import Row, repeated_name
 from harness.screen import output
-from harness.screen.order import BLANK, DUPLICATE, EXCLUDED, INCLUDED, MAYBE, NEW
+from harness.screen.stopping import BLANK, DUPLICATE, EXCLUDED, INCLUDED, MAYBE, NEW
 
 DECISION, NOTES, TITLE, ABSTRACT = TYPED = ("my_decision", "my_notes", "title", "abstract")
 STATUS, ORDER, SCORE, HISTORY, KEY = "screen_status", "reading_order", "model_score", "earlier_decisions", "screen_key"

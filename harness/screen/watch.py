@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from math import log, sqrt
 
+import numpy as np
 from pydantic import BaseModel
 
 from harness.core.errors import count
@@ -11,10 +13,45 @@ from harness.core.items import Item, by_item
 from harness.core.labels import POSITIVE
 from harness.runner.fitted import FittedSystem
 from harness.runner.wording import FLAGS
-from harness.screen.drift import Drift
-from harness.screen.evidence import Evidence
-from harness.screen.recall import Recall, Tested, recall_of
+from harness.screen.evidence import Evidence, Recall, Tested, recall_of
 from harness.screen.triage import FAILED, UNUSABLE, Judgement, judgements
+
+ALPHA = 0.01
+"""The most often that records like the held-out ones raise a warning, however few they are."""
+LEAST = 0.15
+"""The smallest distance worth a warning. With enough records, any trifle is significant."""
+
+
+class Drift:
+    """Whether new scores look unlike those of held-out items, by a Kolmogorov–Smirnov test in constant memory."""
+
+    def __init__(self, reference: Sequence[float]) -> None:
+        self._values, counts = np.unique(reference, return_counts=True)
+        self._size = len(reference)
+        # Cell 2i + 1 counts the scores equal to the i-th value, and cell 2i those between it and the one before.
+        self._old, self._new = np.zeros((2, 2 * len(counts) + 1), dtype=np.int64)
+        self._old[1::2] = counts
+
+    def add(self, scores: Sequence[float]) -> None:
+        cells = np.searchsorted(self._values, scores, "left") + np.searchsorted(self._values, scores, "right")
+        self._new += np.bincount(cells, minlength=len(self._new))
+
+    @property
+    def seen(self) -> int:
+        return int(self._new.sum())
+
+    @property
+    def gap(self) -> float:
+        """The widest gap between the two cumulative distributions; positive where the new scores are higher."""
+        gaps = self._old.cumsum() / self._size - self._new.cumsum() / self.seen
+        return float(gaps[np.abs(gaps).argmax()])
+
+    @property
+    def unlike(self) -> bool:
+        return bool(self.seen) and abs(self.gap) > max(
+            LEAST, sqrt(log(2 / ALPHA) / 2 * (1 / self.seen + 1 / self._size))
+        )
+
 
 TOO_HIGH = "its score is too high"
 DRIFTED = "the scores of these records are unlike those of the labelled ones"

@@ -18,8 +18,8 @@ from harness.core.files import digest
 from harness.core.items import Citation, Item, Output, Shape, Split
 from harness.core.labels import NEGATIVE, POSITIVE, YES_NO, Answer, Question, Task, label_key
 from harness.core.settings import Text
-from harness.data.align import align
 from harness.data.dataset import Dataset
+from harness.data.join import align
 from harness.data.rows import Rows
 from harness.data.settings import DatasetSettings
 from harness.data.sources import Sources

@@ -2,7 +2,7 @@ import pytest
 
 import harness
 from harness.core.errors import InputError
-from harness.data.brat import read_brat
+from harness.data.adapters import read_brat
 
 TEXT = "Tamoxifen or placebo.\nWe measured pain and nausea in Zürich. Pain fell."
 ANN = (

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from harness.screen.drift import Drift
+from harness.screen.watch import Drift
 
 
 def drift(old, new):

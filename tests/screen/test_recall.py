@@ -5,8 +5,7 @@ from scipy.stats import binom
 import harness
 from harness.runner.fitted import labelled_data
 from harness.runner.options import Options
-from harness.screen.evidence import plan_evidence
-from harness.screen.recall import equated
+from harness.screen.evidence import equated, plan_evidence
 from harness.systems.settings.threshold import allowed_misses
 from tests.support import LLM
 

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.screen.order import BLANK, EXCLUDED, INCLUDED, Entry, next_order, reading_of
 from harness.screen.ranking import Ranker
-from harness.screen.stopping import Reading
+from harness.screen.stopping import BLANK, EXCLUDED, INCLUDED, Entry, Reading, next_order, reading_of
 
 
 def in_order(included, unread):

@@ -7,9 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from harness.core.errors import InputError
-from harness.data.file import DataFile
-from harness.data.formats.citation import SEPARATOR, STANDARD, doi_in, pmid_in, year_in
-from harness.data.records import Records
+from harness.data.file import DataFile, Records
+from harness.data.formats.columns import SEPARATOR, STANDARD, doi_in, pmid_in, year_in
 from harness.data.table import Numbered, Row
 
 _START = re.compile(r"[\s\ufeff]*@[A-Za-z]+\s*[{(]")

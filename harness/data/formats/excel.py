@@ -10,11 +10,9 @@ from typing import Any
 
 from harness.core.errors import InputError, some, suggest
 from harness.data import limits
-from harness.data.file import DataFile
-from harness.data.formats.citation import STANDARD
-from harness.data.formats.folder import renaming
-from harness.data.formats.grid import EMPTY, SAMPLE, Cells, from_grid
-from harness.data.records import Records
+from harness.data.file import DataFile, Records
+from harness.data.formats.columns import STANDARD
+from harness.data.formats.delimited import EMPTY, SAMPLE, Cells, from_grid
 from harness.data.table import TOO_LARGE, Numbered, check_size, tidy
 
 SHEET = "sheet"
@@ -92,7 +90,7 @@ def _holds_records(sheet: Records, largest: Records) -> bool:
 
 def _combined(sheets: dict[str, Records], file: DataFile) -> Records:
     spelling = {SHEET: SHEET}
-    names = {sheet: renaming(records, spelling, SHEET) for sheet, records in sheets.items()}
+    names = {sheet: records.shared_names(spelling, SHEET) for sheet, records in sheets.items()}
 
     def rows() -> Numbered:
         for sheet, records in sheets.items():

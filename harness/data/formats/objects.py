@@ -8,9 +8,8 @@ from typing import Any
 
 from harness.core.errors import InputError
 from harness.data import limits
-from harness.data.file import DataFile
-from harness.data.formats.annotations import label_studio_answers
-from harness.data.records import Records
+from harness.data.file import DataFile, Records
+from harness.data.formats.columns import label_studio_answers
 from harness.data.table import TOO_LARGE, Numbered, tidy
 
 _DECODER = json.JSONDecoder(parse_float=Decimal)  # A Decimal keeps the digits as written: 1.10 is not 1.1.

@@ -4,8 +4,7 @@ import json
 import re
 from contextlib import suppress
 
-from harness.data.formats.annotations import RAYYAN, rayyan_decision
-from harness.data.formats.citation import SEPARATOR, STANDARD, doi_in, pmid_in, year_in
+from harness.data.formats.columns import RAYYAN, SEPARATOR, STANDARD, doi_in, pmid_in, rayyan_decision, year_in
 from harness.data.table import Row
 
 Tags = dict[str, list[str]]

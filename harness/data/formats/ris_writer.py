@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TextIO
 
-from harness.data.formats.citation import HEADERS, SEPARATOR, pmid_in
+from harness.data.formats.columns import HEADERS, SEPARATOR, pmid_in
 from harness.data.formats.ris import BLANKS, NOTE, TAGS, Tags, citation, tag_values
 from harness.data.formats.tagged import MEDLINE_PREFIX
 from harness.data.table import Row, tidy

@@ -9,11 +9,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from harness.core.errors import InputError
-from harness.data.file import DataFile
+from harness.data.file import DataFile, Records
 from harness.data.formats import ris
-from harness.data.formats.citation import SEPARATOR, STANDARD, doi_in, pmid_in, year_in
+from harness.data.formats.columns import SEPARATOR, STANDARD, doi_in, pmid_in, year_in
 from harness.data.formats.ris import Tags
-from harness.data.records import Records
 from harness.data.table import Numbered, Row
 
 MEDLINE_PREFIX = "medline."

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from harness.core.errors import InputError
 from harness.data import limits
-from harness.data.file import DataFile
+from harness.data.file import DataFile, Records
 from harness.data.formats.tagged import dialect_of
 from harness.data.formats.xml import text_blocks
-from harness.data.records import Records
 from harness.data.table import FILE, TOO_LARGE, Numbered
 
 

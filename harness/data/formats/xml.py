@@ -13,10 +13,9 @@ from typing import Any
 from harness.core.errors import InputError
 from harness.core.files import UTF_8, reading
 from harness.data import limits
-from harness.data.file import DataFile
-from harness.data.formats.citation import SEPARATOR, doi_in, year_in
+from harness.data.file import DataFile, Records
+from harness.data.formats.columns import SEPARATOR, doi_in, year_in
 from harness.data.formats.ris import endnote_row
-from harness.data.records import Records
 from harness.data.table import FILE, Numbered, Row
 
 _VALID = "[not(@ValidYN='N')]"  # PubMed keeps what an erratum corrected, and marks it so.
