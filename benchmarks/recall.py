@@ -14,7 +14,7 @@ from statistics import fmean
 
 import harness
 from benchmarks.table import print_table
-from harness.cli.init import init
+from harness.cli.cards import init
 from harness.core.errors import InputError
 from harness.data.download import download_all
 from harness.data.file import ReadOptions
@@ -66,7 +66,7 @@ def screen(labelled, new, overrides):
     """What a user does: `init` on the labelled records, then `predict` on the others. Gives the result and rows."""
     with workspace() as folder:
         with redirect_stdout(None):
-            init(write(folder / "sample.csv", labelled), text=["title,abstract"], label="included", positive=["1"])
+            init(write(folder / "sample.csv", labelled), text=["title,abstract"], label=["included"], positive=["1"])
         card, rest = harness.load(folder / "sample.yaml", overrides), write(folder / "rest.csv", new)
         result = harness.predict(card, rest, out=folder / "out.csv", systems="tfidf", quiet=True)
         return result, read_table(result.out).rows

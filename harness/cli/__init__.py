@@ -1,4 +1,4 @@
-"""The `harness` command. Each file is one command, which imports what it needs only when it runs."""
+"""The `harness` command. Each subcommand imports what it needs only when it runs."""
 
 import atexit
 import gc
@@ -9,40 +9,23 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import (
-    audit,
-    cache,
-    cards,
-    check,
-    compare,
-    data,
-    export,
-    figure,
-    init,
-    leaderboard,
-    predict,
-    report,
-    run,
-    screen,
-    size,
-    validate,
-)
+from harness.cli import audit, cache, cards, check, data, leaderboard, predict, run
 from harness.cli.command import Command
 from harness.cli.common import show, with_ray_address
 from harness.core.version import __version__
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(run.run)
-app.command()(compare.compare)
-app.command()(size.size)
+app.command()(run.compare)
+app.command()(run.size)
 app.command()(check.check)
-app.command()(report.report)
-app.command()(figure.figure)
+app.command()(run.report)
+app.command()(run.figure)
 app.command()(predict.predict)
-app.command()(screen.screen)
-app.command()(export.export)
-app.command()(init.init)
-app.command()(validate.validate)
+app.command()(predict.screen)
+app.command()(predict.export)
+app.command()(cards.init)
+app.command()(cards.validate)
 app.command("list")(cards.list_cards)
 app.command()(cards.schema)
 app.add_typer(data.app, name="data")

@@ -2,53 +2,95 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from harness.cli.common import AsJson, Budget, Exit, run_options, show, show_json, split_commas
-from harness.cli.data import Delimiter, Encoding, Sheet
+from harness.cli.common import (
+    BUDGET,
+    READING,
+    AsJson,
+    Exit,
+    read_options,
+    run_options,
+    show,
+    show_json,
+    split_commas,
+    takes,
+)
 from harness.core.errors import InputError, count
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The audit's folder.")]
 IdColumn = Annotated[
     str | None,
-    typer.Option("--id", metavar="COLUMN", help="Default: id, if there is one. With `none`, the text identifies it."),
+    typer.Option(
+        "--id",
+        metavar="COLUMN",
+        help="The column of document ids, or `none` to identify documents by their text. Default: id.",
+    ),
 ]
-Question = Annotated[str | None, typer.Option(help="What reviewers are asked.")]
-Seed = Annotated[int, typer.Option(help="Decides the sample and its order.")]
-Twice = Annotated[float | None, typer.Option(metavar="SHARE", help="The share that two reviewers read. Default: 0.1.")]
-Reviewer = Annotated[str | None, typer.Option(metavar="NAME", help="Whose sheet it is.")]
-Adjudicator = Annotated[str | None, typer.Option(metavar="NAME", help="The same, for a sheet of disputed documents.")]
+Question = Annotated[str | None, typer.Option(help="The question that reviewers are asked.")]
+Seed = Annotated[int, typer.Option(help="The random seed for the sample and its order.")]
+Twice = Annotated[
+    float | None, typer.Option(metavar="SHARE", help="The share of documents that two reviewers read. Default: 0.1.")
+]
+Reviewer = Annotated[str | None, typer.Option(metavar="NAME", help="The reviewer whose sheet this is.")]
+Adjudicator = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The adjudicator whose sheet of disputed documents this is.")
+]
 _EXITS = {"pass": Exit.DONE, "fail": Exit.FAILED, "continue": Exit.INCONCLUSIVE, "inconclusive": Exit.INCONCLUSIVE}
 Pairs = Annotated[Path, typer.Argument(help="A table with one pair in each row.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the study.")]
-Beside = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Also show this, such as the note.")]
-Size = Annotated[int | None, typer.Option(min=1, help="Take a seeded sample of this many rows.")]
+Beside = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Show reviewers this column too, such as the note.")
+]
+Size = Annotated[int | None, typer.Option(min=1, help="Use a reproducible random sample of this many rows.")]
 
 
 def plan(
-    accuracy: Annotated[float, typer.Option(help="The accuracy that the model is supposed to have.")] = 0.98,
-    margin: Annotated[float, typer.Option(help="How much less would be too little.")] = 0.02,
-    alpha: Annotated[float, typer.Option(help="Twice the accepted risk of passing a model that poor.")] = 0.05,
-    beta: Annotated[float, typer.Option(help="Sets the size. The power that results is printed.")] = 0.025,
-    looks: Annotated[int, typer.Option(help="How many times there can be a verdict.")] = 12,
-    size: Annotated[int | None, typer.Option(min=1, help="This many documents, in place of the formula's.")] = None,
-    minutes: Annotated[float, typer.Option(help="The time that one document takes.")] = 1,
+    accuracy: Annotated[float, typer.Option(help="The accuracy that you expect of the model.")] = 0.98,
+    margin: Annotated[
+        float, typer.Option(help="The non-inferiority margin: the shortfall that would be unacceptable.")
+    ] = 0.02,
+    alpha: Annotated[
+        float,
+        typer.Option(help="The two-sided significance level. A model at the margin passes with half this chance."),
+    ] = 0.05,
+    beta: Annotated[
+        float, typer.Option(help="The type II error rate in the sample size formula. The actual power is printed.")
+    ] = 0.025,
+    looks: Annotated[
+        int, typer.Option(help="The number of looks (interim analyses and the final one) that can give a verdict.")
+    ] = 12,
+    size: Annotated[
+        int | None, typer.Option(min=1, help="Review this many documents, instead of the calculated sample size.")
+    ] = None,
+    minutes: Annotated[float, typer.Option(help="The minutes that it takes to review one document.")] = 1,
     twice: Twice = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Freeze the plan in this new folder.")] = None,
-    reading: Annotated[Literal["agreement", "paired"] | None, typer.Option(help="What a pass means.")] = None,
-    audited: Annotated[str | None, typer.Option("--class", metavar="LABEL", help="Audit this class.")] = None,
-    prevalence: Annotated[float, typer.Option(help="That class's expected share of the documents.")] = 1,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Start the audit, by freezing its plan in this new folder.")
+    ] = None,
+    reading: Annotated[
+        Literal["agreement", "paired"] | None,
+        typer.Option(help="Test the model's agreement with reviewers, or compare it with a single reviewer (paired)."),
+    ] = None,
+    audited: Annotated[str | None, typer.Option("--class", metavar="LABEL", help="Audit only this class.")] = None,
+    prevalence: Annotated[float, typer.Option(help="The expected prevalence of the audited class.")] = 1,
     all_classes: Annotated[bool, typer.Option("--all-classes", help="Audit all documents together.")] = False,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="The deployed model and its version.")] = None,
-    labels: Annotated[list[str] | None, typer.Option(metavar="A,B", help="What reviewers choose from.")] = None,
-    labels_file: Annotated[Path | None, typer.Option(metavar="FILE", help="The same, one to a line.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The name and version of the deployed model.")
+    ] = None,
+    labels: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="The labels that reviewers choose from.")
+    ] = None,
+    labels_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file that lists those labels, one on each line.")
+    ] = None,
     question: Question = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Work out an audit's size, power, looks and hours. With --out, freeze its plan."""
+    """Calculate an audit's sample size, power, looks and hours of work. With --out, freeze its plan."""
     from harness.audit.design import Design
     from harness.audit.display import plan_view
     from harness.audit.plan import Choices, audit_plan, share_read_twice
@@ -75,45 +117,57 @@ def plan(
         show(*plan_view(design, figures), f"\n{after}")
 
 
+@takes(*READING)
 def sample(
     folder: Folder,
     file: Annotated[Path, typer.Argument(help="A table of production documents, with the model's answers.")],
-    chunk: Annotated[bool, typer.Option("--chunk", help="Draw only enough for the next look.")] = False,
-    size: Annotated[int | None, typer.Option(min=1, help="Draw this many. Default: all that the plan needs.")] = None,
+    chunk: Annotated[bool, typer.Option("--chunk", help="Draw only enough documents for the next look.")] = False,
+    size: Annotated[
+        int | None, typer.Option(min=1, help="Draw this many documents. Default: all that the plan needs.")
+    ] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that gave these answers.")] = None,
     model_column: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Names it in each row. Default: model, if any; or `none`.")
+        str | None,
+        typer.Option(metavar="COLUMN", help="The column that names the model in each row, or `none`. Default: model."),
     ] = None,
     id_column: IdColumn = None,
     text: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="What reviewers read. Default: text.")
+        list[str] | None, typer.Option(metavar="COLUMN", help="The columns that reviewers read. Default: text.")
     ] = None,
-    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The model's answers. Default: label.")] = None,
-    reply: Annotated[str | None, typer.Option(metavar="COLUMN", help="Raw LLM replies, in place of --label.")] = None,
-    key: Annotated[str, typer.Option(help="The key that holds the answer in those replies.")] = "label",
-    answers: Annotated[Path | None, typer.Option(metavar="FILE", help="A second table that holds the answers.")] = None,
-    join: Annotated[str | None, typer.Option(metavar="row|COLUMN", help="Its order, or its column of ids.")] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of the model's answers. Default: label.")
+    ] = None,
+    reply: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of raw LLM replies, to use instead of --label.")
+    ] = None,
+    key: Annotated[str, typer.Option(help="The JSON key that holds the answer in raw replies.")] = "label",
+    answers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A separate table that holds the model's answers.")
+    ] = None,
+    join: Annotated[
+        str | None,
+        typer.Option(metavar="row|COLUMN", help="Match the --answers table by row order, or by this column of ids."),
+    ] = None,
     rename: Annotated[
-        list[str] | None, typer.Option(metavar="THEIRS=LABEL", help="The model's name for one of the plan's labels.")
+        list[str] | None,
+        typer.Option(metavar="THEIRS=LABEL", help="Map one of the model's labels to a label in the plan."),
     ] = None,
     unknown_is_wrong: Annotated[
-        bool, typer.Option("--unknown-is-wrong", help="Count an answer that is no label as wrong, and go on.")
+        bool, typer.Option("--unknown-is-wrong", help="Count an unknown label as a wrong answer, instead of stopping.")
     ] = False,
     stratify: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Draw from each of its values in proportion.")
+        str | None,
+        typer.Option(metavar="COLUMN", help="Stratify the sample by this column, with proportional allocation."),
     ] = None,
     weight: Annotated[
-        list[str] | None, typer.Option(metavar="VALUE=TIMES", help="Draw that stratum this many times as densely.")
+        list[str] | None, typer.Option(metavar="VALUE=TIMES", help="Oversample a stratum by this factor.")
     ] = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    delimiter: Delimiter = None,
     as_json: AsJson = False,
+    **shared: Any,
 ) -> None:
-    """Draw a seeded random sample of production documents. No document is drawn twice."""
+    """Draw a reproducible random sample of production documents. No document is drawn twice."""
     from harness.audit.production import ProductionColumns
     from harness.audit.sample import draw_sample
-    from harness.data.file import ReadOptions
 
     try:
         weights = {name: float(times) for name, times in _assignments("--weight", weight).items()}
@@ -123,7 +177,7 @@ def sample(
     columns = ProductionColumns(
         shown, id_column, label, reply, key, join, renames, unknown_is_wrong, stratify, model_column
     )
-    options = ReadOptions(sheet=sheet, encoding=encoding, delimiter=delimiter)
+    options = read_options(shared)
     drawn = draw_sample(
         folder, file, columns, answers=answers, model=model, size=size, chunk=chunk, weights=weights, options=options
     )
@@ -148,18 +202,24 @@ def _assignments(option: str, values: list[str] | None) -> dict[str, str]:
 def serve(
     folder: Folder,
     reviewer: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Add a reviewer. Repeat, or use commas. Links are kept.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Add a reviewer. Separate several with commas. Existing links keep working."),
     ] = None,
     adjudicator: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Add someone to settle disputed and unsure documents.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Add an adjudicator, who decides disputed and uncertain documents."),
     ] = None,
     revoke: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Replace this person's link at once, and free their documents."),
+        typer.Option(
+            metavar="NAME", help="Replace this person's link at once, and release the documents assigned to them."
+        ),
     ] = None,
-    host: Annotated[str, typer.Option(help="The interface to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8765,
-    url: Annotated[str | None, typer.Option(help="The address that reviewers use, such as an HTTPS proxy's.")] = None,
+    host: Annotated[str, typer.Option(help="The network interface to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on, or 0 for any free port.")] = 8765,
+    url: Annotated[
+        str | None, typer.Option(help="The address that reviewers open, such as that of an HTTPS proxy.")
+    ] = None,
 ) -> None:
     """Start the review app, and print each reviewer's link."""
     from harness.audit.serve import serve as serve_reviews
@@ -181,9 +241,11 @@ def export_sheet(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new .csv or .tsv file.")],
     reviewer: Reviewer = None,
     adjudicator: Adjudicator = None,
-    size: Annotated[int | None, typer.Option(min=1, help="Default: every document that is open to them.")] = None,
+    size: Annotated[
+        int | None, typer.Option(min=1, help="The number of documents. Default: all that this person can review.")
+    ] = None,
 ) -> None:
-    """Write a blind sheet, for a reviewer who prefers a spreadsheet. Its documents are kept for them."""
+    """Write a blinded sheet for a reviewer who prefers a spreadsheet, and reserve its documents for them."""
     from harness.audit import sheets
 
     rows, plan = sheets.export_sheet(folder, out, _one_of(reviewer, adjudicator), adjudicator is not None, size)
@@ -193,20 +255,18 @@ def export_sheet(
     )
 
 
+@takes(*READING)
 def import_sheet(
     folder: Folder,
-    file: Annotated[Path, typer.Argument(help="The filled sheet. Rows without an answer are left for later.")],
+    file: Annotated[Path, typer.Argument(help="The completed sheet. Rows without an answer are left for later.")],
     reviewer: Reviewer = None,
     adjudicator: Adjudicator = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    delimiter: Delimiter = None,
+    **shared: Any,
 ) -> None:
-    """Store the answers in a filled sheet: all of them, or none if a row has a mistake."""
+    """Import the answers from a completed sheet. If any row has a mistake, none is imported."""
     from harness.audit import sheets
-    from harness.data.file import ReadOptions
 
-    options = ReadOptions(sheet=sheet, encoding=encoding, delimiter=delimiter)
+    options = read_options(shared)
     tally = sheets.import_sheet(folder, file, _one_of(reviewer, adjudicator), options)
     show(f"Imported {file}: {', '.join(f'{number:,} {kind}' for kind, number in tally.items())}.")
 
@@ -226,10 +286,12 @@ def _one_of(reviewer: str | None, adjudicator: str | None) -> str:
 
 def report(
     folder: Folder,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The page. Default: DIR/report.html.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The HTML page to write. Default: DIR/report.html.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say pass, fail or continue, and write the report's page.
+    """Give the audit's verdict (pass, fail or continue), and write its report.
 
     Exit status: 0 pass, 1 fail, 3 no verdict between looks, 4 continue or inconclusive.
     """
@@ -245,7 +307,9 @@ def report(
     raise typer.Exit(_EXITS[made.verdict] if made.verdict else Exit.DONE if made.finished else Exit.INCOMPLETE)
 
 
-def dataset(folder: Folder, out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write them.")]) -> None:
+def dataset(
+    folder: Folder, out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the dataset and its card.")]
+) -> None:
     """Write the reviewed documents as a dataset, with a card that runs on it."""
     from harness.audit.dataset import CARD, DATA, export_dataset
 
@@ -253,26 +317,26 @@ def dataset(folder: Folder, out: Annotated[Path, typer.Option(metavar="DIR", hel
     show(*notices, f"Wrote {count(rows, 'document')} to {out / DATA}.", f"Next: harness run {out / CARD}")
 
 
+@takes(*READING, BUDGET)
 def rate(
     file: Pairs,
     out: Out,
-    explanation: Annotated[list[str], typer.Option(metavar="COLUMN", help="One method's explanations. Give two.")],
+    explanation: Annotated[
+        list[str], typer.Option(metavar="COLUMN", help="The column of one method's explanations. Give two columns.")
+    ],
     text: Beside = None,
     id_column: IdColumn = None,
     shorten: Annotated[
-        str | None, typer.Option(metavar="NAME/MODEL", help="Have this LLM shorten each to at most three points.")
+        str | None,
+        typer.Option(metavar="NAME/MODEL", help="Have this LLM shorten each explanation to at most three points."),
     ] = None,
-    budget: Budget = None,
     question: Question = None,
     size: Size = None,
     seed: Seed = 0,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    delimiter: Delimiter = None,
+    **shared: Any,
 ) -> None:
     """Start a study in which people rate pairs of explanations from 1 to 5, blind to the method."""
     from harness.audit.pairs import start_rating
-    from harness.data.file import ReadOptions
 
     started = start_rating(
         out,
@@ -282,33 +346,33 @@ def rate(
         id_column=id_column,
         question=question,
         shorten=shorten,
-        budget=budget,
-        confirm=run_options().confirm,
+        budget=shared["budget"],
+        confirm=run_options({}).confirm,
         size=size,
         seed=seed,
-        options=ReadOptions(sheet=sheet, encoding=encoding, delimiter=delimiter),
+        options=read_options(shared),
     )
     _announce(out, *started)
 
 
+@takes(*READING)
 def match(
     file: Pairs,
     out: Out,
-    candidate: Annotated[str, typer.Option(metavar="COLUMN", help="What a model extracted.")] = "candidate",
-    reference: Annotated[str, typer.Option(metavar="COLUMN", help="What it should say.")] = "reference",
+    candidate: Annotated[
+        str, typer.Option(metavar="COLUMN", help="The column of texts that a model extracted.")
+    ] = "candidate",
+    reference: Annotated[str, typer.Option(metavar="COLUMN", help="The column of reference texts.")] = "reference",
     text: Beside = None,
     id_column: IdColumn = None,
     question: Question = None,
     twice: Twice = None,
     size: Size = None,
     seed: Seed = 0,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    delimiter: Delimiter = None,
+    **shared: Any,
 ) -> None:
-    """Start a study in which people say whether two texts match, to calibrate a judge against."""
+    """Start a study in which people say whether two texts match, in order to validate an LLM judge."""
     from harness.audit.pairs import start_matching
-    from harness.data.file import ReadOptions
 
     started = start_matching(
         out,
@@ -321,7 +385,7 @@ def match(
         twice=twice,
         size=size,
         seed=seed,
-        options=ReadOptions(sheet=sheet, encoding=encoding, delimiter=delimiter),
+        options=read_options(shared),
     )
     _announce(out, *started)
 

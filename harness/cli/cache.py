@@ -1,3 +1,5 @@
+"""`harness cache`."""
+
 from contextlib import closing
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +12,7 @@ from harness.core.errors import InputError, count, suggest
 if TYPE_CHECKING:
     from harness.core.prune import Amount
 
-app = typer.Typer(no_args_is_help=True, help="See what the cache holds, and remove some of it.")
+app = typer.Typer(no_args_is_help=True, help="Inspect the cache, or remove entries from it.")
 
 
 @app.command()
@@ -29,27 +31,41 @@ def info(as_json: AsJson = False) -> None:
     else:
         show(f"{folder} (format {FORMAT})\n")
         _show_amounts(held)
-        show(*(f"Batch {b['batch']} of {count(b['requests'], 'request')} for {b['model']} is out." for b in batches))
+        show(
+            *(f"Batch {b['batch']} of {count(b['requests'], 'request')} for {b['model']} is pending." for b in batches)
+        )
 
 
 @app.command()
 def prune(
     kind: Annotated[
         list[str] | None,
-        typer.Option("--kind", metavar="KIND", help="replies, predictions, fitted or downloads. Use commas for more."),
+        typer.Option(
+            "--kind",
+            metavar="KIND",
+            help="What to remove: replies, predictions, fitted or downloads. Separate several with commas.",
+        ),
     ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Every kind.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Remove entries of every kind.")] = False,
     older_than: Annotated[
-        float | None, typer.Option(metavar="DAYS", min=0, help="Only what is this old. Alone, it spares replies.")
+        float | None,
+        typer.Option(
+            metavar="DAYS", min=0, help="Remove only entries this old. Replies stay unless another option selects them."
+        ),
     ] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME/MODEL", help="Only this server model's replies.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME/MODEL", help="Remove only the replies of this model on a server.")
+    ] = None,
     too_long: Annotated[
-        bool, typer.Option("--too-long", help="Only replies to prompts that a server turned away or cut.")
+        bool,
+        typer.Option(
+            "--too-long", help="Remove only replies to prompts that a server rejected as too long, or truncated."
+        ),
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would go, and remove nothing.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Remove replies without asking.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be removed, but remove nothing.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Remove replies without asking for confirmation.")] = False,
 ) -> None:
-    """Remove what the options select. With none, only give free space back."""
+    """Remove the entries that the options select. Without options, only reclaim unused disk space."""
     from harness.core.cache import Cache
     from harness.core.prune import FREE_TO_REMAKE, KINDS, Selection, measure, remove
 
@@ -66,7 +82,7 @@ def prune(
         return _show_amounts(chosen, "Nothing was removed.")
     if "replies" in chosen and chosen["replies"].count and not yes:
         warning = f"This removes {chosen['replies'].count:,} of the replies, and asking again may cost money."
-        if not ((confirm := run_options().confirm) and confirm(f"{warning} Continue?")):
+        if not ((confirm := run_options({}).confirm) and confirm(f"{warning} Continue?")):
             raise InputError(f"{warning} To do it, add --yes.")
     removed = remove(selection)
     return _show_amounts(removed, "Removed." if kinds else "Compacted. To remove things, see `cache prune --help`.")

@@ -1,53 +1,58 @@
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from harness.cli import common
-from harness.cli.common import AllowPaths, AsJson, Exit, Overrides, run_options, show, show_json, split_commas
+from harness.cli.common import (
+    RUNNING,
+    AllowPaths,
+    AsJson,
+    Exit,
+    Limit,
+    Overrides,
+    run_options,
+    show,
+    show_json,
+    split_commas,
+    takes,
+)
 from harness.core.errors import InputError
 from harness.core.files import writing
 
 _EXITS = {"regression": Exit.FAILED, "broken": Exit.INCOMPLETE, "inconclusive": Exit.INCONCLUSIVE}
 
 
+@takes(*RUNNING, without=["ray"])
 def check(
     against: Annotated[str, typer.Option(metavar="REF", help="The baseline: a git revision, or a run folder.")],
     card: Annotated[
-        str | None, typer.Argument(metavar="[CARD]", help="Default: every card here that the change affects.")
+        str | None,
+        typer.Argument(metavar="[CARD]", help="The card to check. Default: every card that the change affects."),
     ] = None,
     system: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Check only these systems. Repeat, or use commas.")
+        list[str] | None, typer.Option(metavar="NAME", help="Check only these systems. Separate several with commas.")
     ] = None,
     model: Annotated[
-        str | None, typer.Option(metavar="NAME/MODEL", help="The model for the LLM systems, on both sides.")
+        str | None,
+        typer.Option(metavar="NAME/MODEL", help="Use this model for the LLM systems, before and after the change."),
     ] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Use a seeded sample of this many test items.")] = None,
+    limit: Limit = None,
     early_stop: Annotated[
-        bool, typer.Option("--early-stop", help="Look at growing samples, and stop once the answer is clear.")
+        bool, typer.Option("--early-stop", help="Test growing samples in sequence, and stop once the verdict is clear.")
     ] = False,
     overrides: Overrides = None,
     as_json: AsJson = False,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the result as JUnit XML.")] = None,
     markdown: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write Markdown for a pull request.")
+        Path | None, typer.Option(metavar="FILE", help="Also write the result as Markdown, for a pull request.")
     ] = None,
-    budget: common.Budget = None,
-    concurrency: common.Concurrency = None,
-    attempts: common.Attempts = None,
-    timeout: common.Timeout = None,
-    offline: common.Offline = False,
-    batch: common.Batch = False,
-    device: common.Device = None,
-    approve: common.Approve = None,
     allow_path: AllowPaths = None,
-    allow_code: common.AllowCode = False,
-    quiet: common.Quiet = False,
+    **shared: Any,
 ) -> None:
     """Test whether a change made a card's systems worse.
 
-    Exit status: 0 pass, 1 regression, 2 bad input, 3 a broken run, 4 inconclusive.
+    Exit status: 0 pass, 1 regression, 2 bad input, 3 incomplete, 4 inconclusive.
     """
     from harness import gate
     from harness.gate.formats import as_junit, as_markdown, view
@@ -56,18 +61,7 @@ def check(
     _check_places([path for path, _ in files])
     for path, _ in files:  # If this check cannot be made, CI must not publish an earlier one's verdict.
         path.unlink(missing_ok=True)
-    options = run_options(
-        budget=budget,
-        concurrency=concurrency,
-        attempts=attempts,
-        timeout=timeout,
-        offline=offline,
-        batch=batch,
-        device=device,
-        approve=approve,
-        allow_code=allow_code,
-        quiet=quiet,
-    )
+    options = run_options(shared)
     found = gate.check(
         card,
         against=against,

@@ -1,11 +1,20 @@
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import harness
-from harness.cli.common import AllowPaths, CardName, Overrides, show, show_json
+from harness.cli.common import (
+    READING,
+    AllowPaths,
+    CardName,
+    Overrides,
+    read_options,
+    show,
+    show_json,
+    takes,
+)
 from harness.core.errors import InputError, count, some
 
 if TYPE_CHECKING:
@@ -14,13 +23,6 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Download a card's data, or see how a file is read.", no_args_is_help=True)
 _CELL = 60  # Characters of a cell in the preview.
 _DISTINCT = 100_000  # Values of a column that are told apart.
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The one sheet of a workbook to read.")]
-Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="How the text was saved, such as gbk. Default: found from the file.")
-]
-Delimiter = Annotated[
-    str | None, typer.Option(metavar="CHARACTER", help="What separates cells, or tab. Default: found from the file.")
-]
 
 
 @app.command()
@@ -35,19 +37,17 @@ def fetch(card: CardName, overrides: Overrides = None, allow_path: AllowPaths = 
 
 
 @app.command("show")
+@takes(*READING)
 def show_file(
-    file: Annotated[Path, typer.Argument(help="A file, or a folder of them.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print every record, one to a line.")] = False,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    delimiter: Delimiter = None,
+    file: Annotated[Path, typer.Argument(help="A data file, or a folder of data files.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print every record as a line of JSON.")] = False,
+    **shared: Any,
 ) -> None:
-    """Show a file as it is read."""
-    from harness.data.file import ReadOptions
+    """Show the records and columns that the harness reads from a file."""
     from harness.data.readers import open_records
     from harness.data.table import READ_ERROR
 
-    records = open_records(file, options=ReadOptions(sheet=sheet, encoding=encoding, delimiter=delimiter))
+    records = open_records(file, options=read_options(shared))
     total = failed = 0
     filled: dict[str, _Filled] = {column: _Filled() for column in records.columns}
     for _, row in records:

@@ -10,23 +10,34 @@ from harness.core.errors import count
 if TYPE_CHECKING:
     from harness.leaderboard.verify import Verification
 
-app = typer.Typer(help="Add to ./leaderboard, score it again, or write its site.", no_args_is_help=True)
+app = typer.Typer(help="Add entries to ./leaderboard, verify them, or build its website.", no_args_is_help=True)
 
 
 @app.command()
 def submit(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, a system's in it, or a suite's.")],
-    system: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Default: all that are new.")] = None,
-    name: Annotated[str | None, typer.Option(help="The entry's name. Default: the system's and its model's.")] = None,
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The folder of a run, of one system in a run, or of a suite.")
+    ],
+    system: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="The systems to submit. Default: all that are new.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The entry's name. Default: the names of the system and its model.")
+    ] = None,
     credit: Annotated[str | None, typer.Option(help="Who ran the system, or published its predictions.")] = None,
     notes: Annotated[str | None, typer.Option(help="What a reader of the entry should know.")] = None,
-    card: Annotated[Path | None, typer.Option(metavar="FILE", help="The card, if it has moved since the run.")] = None,
-    publication: Annotated[str | None, typer.Option(metavar="URL", help="The paper that describes it.")] = None,
+    card: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The card's path, if it has moved since the run.")
+    ] = None,
+    publication: Annotated[
+        str | None, typer.Option(metavar="URL", help="The address of a paper that describes the system.")
+    ] = None,
     chosen_on_test: Annotated[
-        bool, typer.Option("--chosen-on-test", help="Its prompt or settings were chosen on the test items.")
+        bool,
+        typer.Option("--chosen-on-test", help="Declare that the prompt or settings were chosen on the test items."),
     ] = False,
 ) -> None:
-    """Add a finished run's systems as entries."""
+    """Add the systems of a finished run to the leaderboard."""
     from harness.leaderboard import submit as submitting
     from harness.leaderboard.board import HERE
     from harness.leaderboard.entries import Submission
@@ -38,10 +49,13 @@ def submit(
 
 @app.command()
 def verify(
-    tracks: Annotated[list[str] | None, typer.Argument(metavar="TRACK...", help="Default: all in the folder.")] = None,
+    tracks: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="TRACK...", help="The tracks to verify. Default: all in ./leaderboard."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score every entry again from its outputs, with no model. Exits 1 if one does not hold."""
+    """Score every entry again from its stored outputs, without calling a model. Exit 1 if any fails."""
     found = _verified(only=tracks or [])
     verified = [entry.folder.as_posix() for track in found.tracks for entry in track.verified.values()]
     lost = {track.shelf.path.as_posix(): track.lost for track in found.tracks if track.lost}
@@ -56,8 +70,10 @@ def verify(
 
 
 @app.command()
-def build(out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the pages.")] = Path("site")) -> None:
-    """Write the static site, with the shipped tracks. An entry that fails verification is listed without a score."""
+def build(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the pages to.")] = Path("site"),
+) -> None:
+    """Build the static website, including the bundled tracks. An entry that fails verification gets no score."""
     from harness.leaderboard.site import build_site
 
     pages = build_site(_verified(to_rank=True, afresh=False), out)
@@ -65,8 +81,8 @@ def build(out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write 
 
 
 @app.command()
-def release(name: Annotated[str, typer.Argument(help="Such as 2027.1.")]) -> None:
-    """Freeze today's ranks under a name that can be cited."""
+def release(name: Annotated[str, typer.Argument(help="The name of the release, such as 2027.1.")]) -> None:
+    """Freeze the current ranks as a release that can be cited."""
     from harness.leaderboard import release as releasing
     from harness.leaderboard.board import HERE
 

@@ -1,75 +1,91 @@
+"""Commands that put a system to use on unlabelled documents: `predict`, `screen` and `export`."""
+
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import harness
-from harness.cli import common
-from harness.cli.common import AllowPaths, AsJson, CardName, Exit, Overrides, run_options, show, show_json, split_commas
-from harness.cli.data import Delimiter, Encoding, Sheet
+from harness.cli.common import (
+    READING,
+    RUNNING,
+    AllowPaths,
+    AsJson,
+    CardName,
+    DryRun,
+    Exit,
+    Model,
+    Overrides,
+    read_options,
+    run_options,
+    show,
+    show_json,
+    show_result,
+    split_commas,
+    takes,
+    written_to,
+)
 from harness.core.errors import InputError
 
 if TYPE_CHECKING:
     from harness.screen.predict import Screening
     from harness.screen.rounds import ScreeningRound
 
+
 MinRecall = Annotated[
-    float, typer.Option(metavar="SHARE", help="Exclude only where the 95% lower bound on recall reaches this.")
+    float,
+    typer.Option(
+        metavar="SHARE", help="Exclude records only if the lower 95% confidence bound on recall reaches this."
+    ),
 ]
 Columns = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME=THEIRS", help="The files' own name for a column, as in text=title,abstract."),
+    typer.Option(
+        metavar="NAME=THEIRS", help="Map a column of the card to those of the files, as in text=title,abstract."
+    ),
 ]
 
 
+@takes(*READING, *RUNNING)
 def predict(
     card: CardName,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Exports, tables, articles, or folders.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="What to write: .csv, .tsv, .jsonl, .xlsx or .ris.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Search exports, tables, articles or folders.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write: .csv, .tsv, .jsonl, .xlsx or .ris.")],
     figure: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="With several questions: draw their traffic lights, as .svg.")
+        Path | None,
+        typer.Option(metavar="FILE", help="For several questions, also draw a traffic-light plot in this .svg file."),
     ] = None,
     system: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="The system to apply. With two, their disagreements go to a person."),
+        typer.Option(
+            metavar="NAME", help="The system to apply. If you name two, a person decides where they disagree."
+        ),
     ] = None,
-    sort: Annotated[bool, typer.Option("--sort", help="Put the records to read first, by falling score.")] = False,
+    sort: Annotated[
+        bool, typer.Option("--sort", help="Put the records that need reading first, highest score first.")
+    ] = False,
     column: Columns = None,
     min_recall: MinRecall = 0.95,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    delimiter: Delimiter = None,
-    model: common.Model = None,
+    model: Model = None,
     overrides: Overrides = None,
     as_json: AsJson = False,
-    dry_run: common.DryRun = False,
-    budget: common.Budget = None,
-    batch: common.Batch = False,
-    offline: common.Offline = False,
-    concurrency: common.Concurrency = None,
-    attempts: common.Attempts = None,
-    timeout: common.Timeout = None,
-    device: common.Device = None,
-    ray: common.Ray = None,
-    approve: common.Approve = None,
+    dry_run: DryRun = False,
     allow_path: AllowPaths = None,
-    allow_code: common.AllowCode = False,
-    quiet: common.Quiet = False,
+    **shared: Any,
 ) -> None:
-    """Apply a system to unlabelled documents, fitting it first if need be. No record is dropped."""
-    from harness.data.file import ReadOptions
+    """Apply a system to unlabelled documents, training it first if necessary. No record is dropped."""
     from harness.screen.predict import estimate
 
-    sending = {"concurrency": concurrency, "attempts": attempts, "timeout": timeout, "approve": approve}
-    sending |= {"allow_code": allow_code}
-    options = run_options(**sending, budget=budget, batch=batch, offline=offline, device=device, ray=ray, quiet=quiet)
+    options = run_options(shared)
     loaded = harness.load(card, overrides or [], model=model, allow_paths=allow_path or [])
-    systems, columns = split_commas(system), dict(map(renaming, column or []))
-    read_options = ReadOptions(sheet=sheet, encoding=encoding, delimiter=delimiter)
+    systems, columns = split_commas(system), _columns(column)
+    reading = read_options(shared)
     if dry_run:
-        expected = estimate(loaded, files, systems, columns, min_recall, read_options, options)
-        show_json(expected) if as_json else show(expected.view())
+        expected = estimate(loaded, files, systems, columns, min_recall, reading, options)
+        show_result(expected, as_json)
         return
     result = harness.predict(
         loaded,
@@ -80,29 +96,103 @@ def predict(
         sort=sort,
         columns=columns,
         min_recall=min_recall,
-        read_options=read_options,
+        read_options=reading,
         options=options,
     )
-    show_written(result, as_json, "are left to a person", result.figures)
+    _show_written(result, as_json, "are left to a person", result.figures)
 
 
-def show_written(
+def _show_written(
     result: "Screening | ScreeningRound", as_json: bool, if_failed: str, figures: Sequence[Path] = ()
 ) -> None:
-    from harness.models.chat.policy import dollars
-
-    if as_json:
-        show_json(result)
-    else:
-        spent = f"New replies cost about {dollars(result.spent)}. " if result.spent else ""
-        show(result.view(), f"\n{spent}Written to {', '.join(map(str, [result.out, *figures]))}")
+    show_result(result, as_json, written_to(result.out, *figures, spent=result.spent))
     if not result.complete:
         show(f"Some requests failed, so their records {if_failed}. Run it again.", err=True)
         raise typer.Exit(Exit.INCOMPLETE)
 
 
-def renaming(assignment: str) -> tuple[str, list[str]]:
-    ours, _, theirs = assignment.partition("=")
-    if not (columns := split_commas([theirs])):
-        raise InputError(f"--column {assignment}: write the card's column and then the file's, as in abstract=Summary.")
-    return ours.strip(), columns
+def _columns(assignments: list[str] | None) -> dict[str, list[str]]:
+    columns = {}
+    for assignment in assignments or []:
+        ours, _, theirs = assignment.partition("=")
+        if not (names := split_commas([theirs])):
+            raise InputError(f"--column {assignment}: write the card's column and then the file's, as in text=Summary.")
+        columns[ours.strip()] = names
+    return columns
+
+
+@takes(*READING, *RUNNING, without=["ray"])
+def screen(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Your search exports, or the sheet from the last round.")
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="SHEET", help="The .xlsx, .csv or .tsv file to write. Default: the sheet that you gave."),
+    ] = None,
+    recall: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="The target recall of relevant records. Default: the last round's, or 0.95."
+        ),
+    ] = None,
+    confidence: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="The confidence level for that recall. Default: the last round's, or 0.95."),
+    ] = None,
+    accept_changes: Annotated[
+        bool, typer.Option("--accept-changes", help="Confirm that you changed more than ten earlier decisions.")
+    ] = False,
+    card: Annotated[
+        str | None, typer.Option("--card", metavar="CARD", help="A card whose scores help to order the records.")
+    ] = None,
+    system: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The card's system to use, if it has several.")
+    ] = None,
+    model: Model = None,
+    column: Columns = None,
+    as_json: AsJson = False,
+    allow_path: AllowPaths = None,
+    **shared: Any,
+) -> None:
+    """Put a review's unread records in reading order, and say whether reading may stop."""
+    from harness.screen import rounds
+
+    result = rounds.screen(
+        files,
+        out=out,
+        recall=recall,
+        confidence=confidence,
+        card=harness.load(card, model=model, allow_paths=allow_path or []) if card else None,
+        system=system,
+        model=None if card else model,
+        accept_changes=accept_changes,
+        columns=_columns(column),
+        read_options=read_options(shared),
+        options=run_options(shared),
+    )
+    _show_written(result, as_json, "have no score")
+
+
+@takes(*RUNNING, only=["offline", "device", "ray", "quiet"])
+def export(
+    card: CardName,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    system: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The encoder to export. Default: the card's only fine-tuned one.")
+    ] = None,
+    min_recall: MinRecall = 0.95,
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+    allow_path: AllowPaths = None,
+    **shared: Any,
+) -> None:
+    """Save a fine-tuned encoder as a Hugging Face folder, with its threshold and a model card."""
+    loaded = harness.load(card, overrides or [], allow_paths=allow_path or [])
+    options = run_options(shared)
+    exported = harness.export(loaded, out=out, system=system, min_recall=min_recall, options=options)
+    if as_json:
+        show_json(exported)
+    else:
+        said = [exported.recall.statement] if exported.recall else []
+        show(*said, *(f"- {warning}" for warning in exported.warnings), f"Written to {out}")
