@@ -12,8 +12,9 @@ from harness.core.version import __version__
 if TYPE_CHECKING:
     from harness.api import run
     from harness.card.load import load
+    from harness.notebook.compare import compare
     from harness.notebook.evaluate import evaluate
-    from harness.notebook.results import compare, outputs
+    from harness.notebook.results import outputs
     from harness.screen.export import export
     from harness.screen.predict import predict
 
@@ -21,11 +22,11 @@ __all__ = ["InputError", "__version__", "compare", "evaluate", "export", "load",
 
 _LAZY = {
     "load": "harness.card.load",
-    "run": "harness.notebook.arguments",
+    "run": "harness.api",
     "evaluate": "harness.notebook.evaluate",
     "outputs": "harness.notebook.results",
-    "compare": "harness.notebook.results",
-    "predict": "harness.notebook.arguments",
+    "compare": "harness.notebook.compare",
+    "predict": "harness.screen.predict",
     "export": "harness.screen.export",
 }
 
@@ -34,4 +35,5 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `harness --help` loads neither numpy nor pydantic.
     if name not in _LAZY:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+    found = getattr(import_module(_LAZY[name]), name)
+    return import_module("harness.notebook.arguments").checked(found) if name in ("run", "predict") else found

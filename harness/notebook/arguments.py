@@ -3,15 +3,13 @@
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields
-from functools import wraps
+from functools import cache, wraps
 from inspect import signature
 from numbers import Integral, Real
 from typing import Any
 
-from harness import api
 from harness.core.errors import InputError, suggest
 from harness.runner.options import Options
-from harness.screen import predict as screening
 
 OPTIONS = {"options", *(option.name for option in fields(Options))}
 RUN = {"limit", "out", "systems", "model", *OPTIONS}
@@ -33,15 +31,14 @@ def check_keywords(function: str, given: Mapping[str, Any], known: Collection[st
             raise InputError(f"{name}: give {_TYPES[name][1]}, not a value of type {type(value).__name__}.")
 
 
-def _checked(function: Callable[..., Any], passed_on: set[str]) -> Callable[..., Any]:
+@cache
+def checked(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`run` or `predict`, which pass on the keywords that they do not name."""
     own = {name for name, about in signature(function).parameters.items() if about.kind != about.VAR_KEYWORD}
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        check_keywords(function.__name__, keywords, own | passed_on)
+        check_keywords(function.__name__, keywords, own | (RUN if function.__name__ == "run" else OPTIONS))
         return function(*arguments, **keywords)
 
     return call
-
-
-run, predict = _checked(api.run, RUN), _checked(screening.predict, OPTIONS)

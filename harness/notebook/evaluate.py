@@ -49,11 +49,11 @@ def evaluate(
             raise InputError(f"{name}: give a pandas DataFrame, not a value of type {type(given).__name__}.")
     check_keywords("evaluate", settings | {"model": model}, {*_DATASET, *_CARD, *RUN, "train", "validation"})
     dataset, card, options = ({k: v for k, v in settings.items() if k in own} for own in (_DATASET, _CARD, RUN))
-    dataset["text"] = [_column("text", one) for one in (text if isinstance(text, list) else [text])]
+    dataset["text"] = [column_of("text", one) for one in (text if isinstance(text, list) else [text])]
     if label is not None:
-        dataset["label"] = _column("label", label)
+        dataset["label"] = column_of("label", label)
         if not {"positive", "classes", "labels"} & dataset.keys():
-            dataset["positive"] = _positive(frame, dataset["label"])
+            dataset["positive"] = positive_of(frame, dataset["label"])
     if isinstance(dataset.get("folds"), int):
         dataset["folds"] = {"k": dataset["folds"]}
     card = {"name": "evaluation", "systems": _named(systems)} | card
@@ -73,13 +73,13 @@ def evaluate(
     return result
 
 
-def _column(argument: str, name: object) -> str:
+def column_of(argument: str, name: object) -> str:
     if not isinstance(name, str | int | float | tuple):
         raise InputError(f"{argument}: give the name of a column, not a value of type {type(name).__name__}.")
     return column_name(name)
 
 
-def _positive(frame: Any, label: str) -> str | None:
+def positive_of(frame: Any, label: str) -> str | None:
     """The way in which a column of yes and no writes yes."""
     found = [at for at, name in enumerate(frame.columns) if column_name(name).casefold() == label.casefold()]
     values = [value for at in found for value in frame.iloc[:, at].dropna().map(str).unique() if value.strip()]

@@ -1,17 +1,15 @@
-"""A run's outputs as a DataFrame, and comparisons between results that are at hand."""
+"""A run's outputs as a DataFrame."""
 
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import InputError, suggest
+from harness.core.errors import InputError
 from harness.core.items import Output
 from harness.core.labels import POSITIVE
-from harness.core.result import Comparison, Result
+from harness.core.result import Result
 from harness.core.settings import listed
-from harness.leaderboard.compare import SuiteComparison
-from harness.leaderboard.compare import compare as compare_folders
 from harness.scoring.folder import ITEMS, RunFolder
 
 Run = Result | str | Path
@@ -25,7 +23,7 @@ def outputs(run: Run, systems: str | Sequence[str] = ()) -> Any:
     """
     import pandas
 
-    folder = _opened(run)
+    folder = RunFolder.open(path_of(run))
     items = {item["id"]: (at, item) for at, item in enumerate(folder.rows(ITEMS))}
     rows = []
     for name in listed(systems) or folder.result.systems:
@@ -58,37 +56,16 @@ def _cells(output: Output, item: dict[str, Any], binary: bool) -> Iterator[tuple
         yield from ((f"gold.{name}", right.get(name)), (f"answer.{name}", given.get(name)))
     yield from {"answer": output.text, "tokens": output.tokens, "attributions": output.attributions}.items()
     yield from {"status": output.status, "reason": output.reason, "repeat": output.repeat, "fold": output.fold}.items()
+    yield "flags", " ".join(output.flags) or None
     yield from {"group": item.get("group"), "weight": item.get("weight", 1)}.items()
 
 
-def compare(
-    a: Run, b: Run, metrics: str | Sequence[str] = (), *, run: Run | None = None
-) -> Comparison | SuiteComparison:
-    """A minus B on the same items. By default, on the metrics of their cards.
-
-    Each is a system's folder, such as runs/demo/tfidf, a leaderboard entry, or the result of a run of one system.
-    With `run`, a result or its folder, they are the names of two of its systems.
-    """
-    if run is None:
-        return compare_folders(_path(a), _path(b), listed(metrics))
-    folder = _opened(run)
-    for name in (a, b):
-        if not isinstance(name, str) or name not in folder.result.systems:
-            raise InputError(f"With `run`, name two of its systems. {suggest(str(name)[:100], folder.result.systems)}")
-    return compare_folders(folder.path / str(a), folder.path / str(b), listed(metrics))
-
-
-def _path(run: object) -> Path:
+def path_of(run: object) -> Path:
     if isinstance(run, Result) and run.folder:
         if RunFolder.open(run.folder).result.files != run.files:
             message = "has been replaced by a later run. Open the copy that was kept of it, or give each its own `out`."
             raise InputError.at(run.folder, None, message)
         return run.folder
     if not isinstance(run, str | os.PathLike):
-        remedy = "To score predictions in a DataFrame, give it to `evaluate` as the `source` of an imported system."
-        raise InputError(f"Give a card's result or a folder, not a value of type {type(run).__name__}. {remedy}")
+        raise InputError(f"Give a card's result or a folder, not a value of type {type(run).__name__}.")
     return Path(run)
-
-
-def _opened(run: Run) -> RunFolder:
-    return RunFolder.open(_path(run))

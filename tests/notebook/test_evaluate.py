@@ -159,8 +159,6 @@ def test_results_and_predictions_in_a_frame_are_compared():
     assert harness.compare(evaluate([rule]), result.folder / "vendor").mcnemar.only_a == 5
     with pytest.raises(InputError, match="Did you mean 'vendor'"):
         harness.compare("rule", "vendr", run=result)
-    with pytest.raises(InputError, match="not a value of type DataFrame"):
-        harness.compare(vendor, vendor)
 
 
 def test_a_result_whose_folder_was_written_again_does_not_give_the_new_outputs():
