@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from harness.scoring.score import Gold
 
 TRACK, ENTRY, OUTPUTS, RELEASES = "track.json", "entry.json", "outputs.jsonl", "releases"
-SUITE = "suite.json"
+SUITE, RANKS = "suite.json", "ranks.json"
 HERE, SHIPPED = Path("leaderboard"), BUNDLED / "leaderboard"
 _KEPT = ("item", "status", "label", "score", "scores", "repeat", "fold")
 """A reason or a reply could quote the document."""

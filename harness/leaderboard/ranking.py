@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from harness.core.result import Difference, Estimate
-from harness.leaderboard.names import is_known_llm
-from harness.leaderboard.records import Standing, Verdict
+from harness.leaderboard.board import HERE, RANKS, SHIPPED
+from harness.leaderboard.records import Ranks, Standing, Verdict, is_known_llm
 from harness.leaderboard.verify import CheckedTrack
 from harness.metrics import find_metric
 from harness.metrics.questions import parts_of
 from harness.scoring.score import ALPHA, Pairs, ScoredOutputs
 from harness.stats.answers import Floats
+from harness.stats.counts import confusion
 from harness.stats.step_down import joint_errors, step_down
 
 DEFAULT_REFERENCES = ("biolinkbert", "biolinkbert-recipe", "tfidf")
@@ -26,20 +27,6 @@ class Ranking:
     pairs: Pairs
     """Of those that have a score, in the same order."""
     reference: Standing | None
-
-    @property
-    def contenders(self) -> list[Standing]:
-        """The entries that neither family of tests rules out of first place."""
-        beaten = self.reference if any(row.verdict == "beats" for row in self.standings) else None
-        return [row for row in self.standings if row.best_rank == 1 and row.verdict != "trails" and row is not beaten]
-
-    @property
-    def by_model(self) -> dict[str, list[Standing]]:
-        """The entries that have a score, best first."""
-        models: dict[str, list[Standing]] = {}
-        for row in self.standings[: len(self.pairs.names)]:
-            models.setdefault(row.title, []).append(row)
-        return models
 
 
 def rank(rows: Sequence[Standing], marked: Mapping[str, ScoredOutputs], metric: str, reference: str | None) -> Ranking:
@@ -99,10 +86,42 @@ def by_question(marked: ScoredOutputs, metrics: Iterable[str]) -> dict[str, Esti
     return {part: marked.estimate(part) for part in next(filter(None, parts), [])}
 
 
-def rank_track(track: CheckedTrack) -> Ranking:
+def rank_track(track: CheckedTrack) -> Ranks:
+    if track.stored:
+        return track.stored
     assert track.record
-    about = (track.card and track.card.track) or track.record
-    return rank(*stored_rows(track), track.record.metrics[0], about.reference)
+    metrics, (rows, marked) = track.record.metrics, stored_rows(track)
+    ranking, missed = rank(rows, marked, metrics[0], track.reference), None
+    scored = [marked[name] for name in ranking.pairs.names]
+    if scored and scored[0].key.binary and any(metric.startswith("wss") for metric in metrics):
+        table = confusion(scored[0].answers, scored[0].key.classes)
+        missed = table.counts[1][0] + table.unreadable[1], sum(table.counts[1]) + table.unreadable[1]
+    return Ranks(
+        basis=track.basis,
+        standings=ranking.standings,
+        reference=ranking.reference and ranking.reference.name,
+        head_to_head=_head_to_head(scored, ranking.pairs, metrics[0]) if scored else [],
+        missed=missed,
+    )
+
+
+def _head_to_head(scored: Sequence[ScoredOutputs], pairs: Pairs, name: str) -> list[list[list[int | None]]]:
+    """Whole numbers keep the page small."""
+    metric = scored[0].key.metric(name)
+    answers = [one.answers if one.gives == "label" else one.prepared(name) for one in scored]
+    merits = np.array([metric.merit(one) for one in answers if one])
+    wins = np.array([(own > merits + 1e-9).sum(axis=1) for own in merits])
+    figures = [*(pairs.figures[figure] for figure in ("difference", "low", "high")), pairs.adjusted_p]
+    table = np.dstack([*np.round(1000 * np.array(figures)), 1 * pairs.beats - pairs.beats.T, wins, wins.T])
+    cells = np.where(np.isfinite(table), np.nan_to_num(table, posinf=0, neginf=0).astype(int), np.array(None))
+    return [row[at + 1 :].tolist() for at, row in enumerate(cells)]
+
+
+def ship_ranks(track: CheckedTrack, ranks: Ranks) -> None:
+    """In a clone, bring a track's ranks.json up to date. It spares users the download and scoring of every track."""
+    is_whole = len(track.verified) == len(track.entries)
+    if is_whole and HERE.resolve() == SHIPPED.resolve() and not track.shipped_ranks():
+        (track.shelf.path / RANKS).write_text(ranks.sealed(indent=None), encoding="utf-8", newline="")
 
 
 def against_reference(entries: Sequence[Standing]) -> Verdict | None:
@@ -133,7 +152,7 @@ class ModelRecord:
         return Counter(verdict for tracks in self.rivals.values() for verdict in tracks.values())
 
 
-def model_records(rankings: Mapping[str, Ranking]) -> list[ModelRecord]:
+def model_records(rankings: Mapping[str, Ranks]) -> list[ModelRecord]:
     """Those with the most wins over losses come first.
 
     A model wins a track if one of its entries is clearly better than all of the other's. The ranks' correction covers
@@ -141,14 +160,16 @@ def model_records(rankings: Mapping[str, Ranking]) -> list[ModelRecord]:
     """
     records: dict[str, ModelRecord] = {}
     for track, ranking in rankings.items():
-        models, place = ranking.by_model, {name: at for at, name in enumerate(ranking.pairs.names)}
+        models, place = ranking.by_model, {row.name: at for at, row in enumerate(ranking.scored)}
+        reference, beats = ranking.reference_row, np.zeros((len(place), len(place)), dtype=bool)
+        beats[np.triu_indices(len(place), 1)] = [pair[4] == 1 for row in ranking.head_to_head for pair in row]
         places = {title: [place[row.name] for row in rows] for title, rows in models.items()}
-        beaten = {title: ranking.pairs.beats[:, own].all(axis=1) for title, own in places.items()}
+        beaten = {title: beats[:, own].all(axis=1) for title, own in places.items()}
         wins = {(a, b) for b, by in beaten.items() for a in (ranking.standings[at].title for at in np.flatnonzero(by))}
         for title, rows in models.items():
             record = records.setdefault(title, ModelRecord(title, {}, {}, {}))
             record.entries[track] = rows
-            if ranking.reference and ranking.reference.title != title and (verdict := against_reference(rows)):
+            if reference and reference.title != title and (verdict := against_reference(rows)):
                 record.references[track] = verdict
             for other in models.keys() - {title}:
                 result: Verdict = "beats" if (title, other) in wins else "trails" if (other, title) in wins else "ties"

@@ -1,16 +1,18 @@
-"""What the leaderboard stores: tracks, entries and releases. Each file has a format version and a seal."""
+"""What the leaderboard stores: tracks, entries, ranks and releases. Each file has a format version and a seal."""
 
 import json
+import re
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from ruamel.yaml import YAML
 
 from harness.card.model import Name
 from harness.core.errors import InputError
 from harness.core.files import digest, read_text
 from harness.core.result import Difference, Estimate, Method
-from harness.leaderboard.names import title_of
 
 FORMAT = 2
 Verdict = Literal["beats", "ties", "trails"]
@@ -47,10 +49,10 @@ class Record(BaseModel):
         """The text of a file that was read, without any field that a later format added."""
         return json.dumps(self.model_dump(mode="json", exclude_unset=True), indent=1) + "\n"
 
-    def sealed(self) -> str:
+    def sealed(self, indent: int | None = 1) -> str:
         """The file's text."""
         content = self.model_dump(mode="json")
-        return json.dumps(content | {"seal": _seal_of(content)}, indent=1) + "\n"
+        return json.dumps(content | {"seal": _seal_of(content)}, indent=indent) + "\n"
 
 
 def _seal_of(content: dict[str, Any]) -> str:
@@ -131,6 +133,25 @@ class Entry(Record):
     outputs_hash: str
 
 
+@cache
+def _known() -> dict[str, dict[str, str]]:
+    """The names by which readers know models."""
+    return dict(YAML(typ="safe").load(Path(__file__).with_name("names.yaml")))
+
+
+def _key(model: str) -> str:
+    return re.sub(r"-20\d\d-?\d\d-?\d\d$", "", model.rpartition("/")[2].lower())
+
+
+def title_of(name: str, model: str | None) -> str:
+    """An entry is known by its model, or else by its own name."""
+    return (_known()["llms"] | _known()["others"]).get(_key(model or name), (model or name).rpartition("/")[2])
+
+
+def is_known_llm(model: str | None) -> bool:
+    return _key(model or "") in _known()["llms"]
+
+
 class Standing(BaseModel):
     """A row of a ranked table."""
 
@@ -158,6 +179,43 @@ class Standing(BaseModel):
         if self.best_rank is None:
             return "none"
         return str(self.best_rank) if self.best_rank == self.worst_rank else f"{self.best_rank}–{self.worst_rank}"
+
+
+class Ranks(Record):
+    """All that a site or a release shows of how a track's entries compare."""
+
+    basis: str
+    """The hash of the track and the entries that were ranked."""
+    standings: list[Standing]
+    """Best first."""
+    reference: str | None
+    head_to_head: list[list[list[int | None]]]
+    """For each entry with a score, against each lower one: the difference, its bounds and the adjusted p-value in
+    thousandths, whether it is clearly better (1) or worse (-1), and the number of items on which each does better."""
+    missed: tuple[float, float] | None = None
+    """On a screening track: how many studies the best entry missed, and how many there were to include."""
+
+    @property
+    def scored(self) -> list[Standing]:
+        return self.standings[: len(self.head_to_head)]
+
+    @property
+    def reference_row(self) -> Standing | None:
+        return next((row for row in self.standings if row.name == self.reference), None)
+
+    @property
+    def contenders(self) -> list[Standing]:
+        """The entries that neither family of tests rules out of first place."""
+        beaten = self.reference if any(row.verdict == "beats" for row in self.standings) else None
+        return [row for row in self.scored if row.best_rank == 1 and row.verdict != "trails" and row.name != beaten]
+
+    @property
+    def by_model(self) -> dict[str, list[Standing]]:
+        """The entries that have a score, best first."""
+        models: dict[str, list[Standing]] = {}
+        for row in self.scored:
+            models.setdefault(row.title, []).append(row)
+        return models
 
 
 class FrozenTrack(BaseModel):

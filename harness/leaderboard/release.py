@@ -23,7 +23,7 @@ def release(name: str, board: Path, verification: Verification) -> Path:
         frozen.append(
             FrozenTrack(
                 **track.record.model_dump(include={"name", "version", "metrics"}),
-                reference=ranking.reference and ranking.reference.name,
+                reference=ranking.reference,
                 standings=ranking.standings,
                 seals={one.entry.name: one.entry.seal for one in own if one.entry},
             )

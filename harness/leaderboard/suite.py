@@ -206,7 +206,7 @@ def entry_beside_reference(entry: Path) -> tuple[Card, list[str]]:
         message = "is not an entry of labels on a current track. `harness leaderboard build` writes its page."
         raise InputError.at(entry, None, message)
     reference, systems = rank_track(track).reference, {}
-    for name in dict.fromkeys([entry.name, *([reference.name] if reference else [])]):
+    for name in dict.fromkeys([entry.name, reference or entry.name]):
         systems[name] = StoredEntry.of(StoredEntry(), track.described(name), track.outputs(name))
     return track.card.model_copy(update={"systems": systems}), list(systems)
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from harness.card.model import Card
 from harness.core.cache import Cache
-from harness.core.errors import InputError, UnavailableError, some, suggest
+from harness.core.errors import InputError, some, suggest
+from harness.core.files import digest
 from harness.core.items import Output
 from harness.core.result import Estimate
 from harness.data.dataset import load_dataset
@@ -17,6 +18,7 @@ from harness.leaderboard import tracks
 from harness.leaderboard.board import (
     ENTRY,
     OUTPUTS,
+    RANKS,
     RELEASES,
     SHIPPED,
     TRACK,
@@ -26,7 +28,7 @@ from harness.leaderboard.board import (
     shelves,
     shipped_shelves,
 )
-from harness.leaderboard.records import Entry, Release, TrackRecord
+from harness.leaderboard.records import Entry, Ranks, Release, TrackRecord
 from harness.metrics import find_metric
 from harness.metrics.base import VERSION
 from harness.scoring.estimates import estimates
@@ -57,12 +59,32 @@ class CheckedTrack:
     faults: list[str] = field(default_factory=list)
     """They apply to all of its entries."""
     lost: str | None = None
-    """Why it cannot be scored: it is an old version whose local data has changed, or a download failed."""
+    """Why it cannot be scored: it is an old version whose local data has changed."""
     entries: list[Checked] = field(default_factory=list)
+    stored: Ranks | None = None
+    """The ranks that ship with it, if they stand in for scoring its entries."""
 
     @property
     def verified(self) -> dict[str, Checked]:
-        return {checked.folder.name: checked for checked in self.entries if checked.marked}
+        return {checked.folder.name: checked for checked in self.entries if checked.marked or self.stored}
+
+    @property
+    def reference(self) -> str | None:
+        about = (self.card and self.card.track) or self.record
+        return about and about.reference
+
+    @property
+    def basis(self) -> str:
+        """The hash of all that its ranks depend on. An entry's seal covers its outputs."""
+        seals = [one and one.seal for one in (self.record, *(checked.entry for checked in self.entries))]
+        return digest(VERSION, self.reference, seals)
+
+    def shipped_ranks(self) -> Ranks | None:
+        """Those in its folder, unless they are missing, damaged or out of date."""
+        with suppress(InputError):
+            if (ranks := Ranks.read(self.shelf.path / RANKS)).intact and ranks.basis == self.basis:
+                return ranks
+        return None
 
     def described(self, name: str) -> Entry:
         """A verified entry. One of format 1 says less of itself, so the rest is taken from its card."""
@@ -111,7 +133,7 @@ def verify(board: Path, to_rank: bool = False, afresh: bool = True, only: Sequen
             raise InputError(f"There is no track '{name}' in {board} or in the package. {suggest(name, known)}")
         own, shipped = ([shelf for shelf in some_of if shelf.track in only] for some_of in (own, shipped))
     checked = [check_track(shelf, to_rank and _on_shipped_card(shelf), afresh) for shelf in own]
-    checked += [_check_shipped(shelf, afresh) if to_rank else check_track(shelf, False, afresh) for shelf in shipped]
+    checked += [_as_shipped(shelf, afresh) if to_rank else check_track(shelf, False, afresh) for shelf in shipped]
     failures: dict[str, list[str]] = {}
     for track in checked:
         failures |= {entry.folder.as_posix(): entry.faults for entry in track.entries if entry.faults}
@@ -138,16 +160,14 @@ def _shipped_beside(own: Sequence[Shelf]) -> list[Shelf]:
     return [one for one in shipped_shelves() if one.track not in hidden and (one.track, one.version) not in here]
 
 
-def _check_shipped(shelf: Shelf, afresh: bool) -> CheckedTrack:
-    """Without a network, a site is still built, and shows the track's scores as they were submitted."""
-    try:
-        return check_track(shelf, False, afresh)
-    except UnavailableError as error:
-        entries = [Checked(folder, Entry.read(folder / ENTRY)) for folder in shelf.entries()]
-        record = TrackRecord.read(shelf.path / TRACK)
-        card = tracks.card_of(record, shelf.board)
-        current = card if card and card.version == record.version else None
-        return CheckedTrack(shelf, record, current, lost=str(error), entries=entries)
+def _as_shipped(shelf: Shelf, afresh: bool) -> CheckedTrack:
+    """A track to which nothing was added has the ranks that ship with it, so its data is neither fetched nor read."""
+    record = TrackRecord.read(shelf.path / TRACK)
+    card = tracks.card_of(record, shelf.board)
+    entries = [Checked(folder, Entry.read(folder / ENTRY)) for folder in shelf.entries()]
+    track = CheckedTrack(shelf, record, card if card and card.version == record.version else None, entries=entries)
+    track.stored = track.shipped_ranks()
+    return track if track.stored else check_track(shelf, False, afresh)
 
 
 def _on_shipped_card(shelf: Shelf) -> bool:

@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 from itertools import combinations
 from pathlib import Path
@@ -8,6 +9,7 @@ from playwright.sync_api import expect
 
 from benchmarks.leaderboard import fill
 from harness.leaderboard.board import shelves, shipped_shelves
+from harness.leaderboard.records import Ranks
 
 MARKUP = '=1+1 <img src=x onerror="window.ran = 1">'
 
@@ -139,12 +141,34 @@ def test_a_site_always_has_the_shipped_tracks(board, site, monkeypatch, tmp_path
     assert board.cli("leaderboard", "release", "first").code == board.cli("leaderboard", "verify").code == 0
 
 
-def test_offline_the_shipped_tracks_are_listed_as_they_were_submitted(cli, monkeypatch):
+def test_the_shipped_tracks_are_ranked_without_their_data(cli, monkeypatch):
+    """If this fails after a change to ./leaderboard, run `harness leaderboard build` there to update ranks.json."""
     monkeypatch.setattr("harness.leaderboard.verify.shipped_shelves", shipped_shelves)
     monkeypatch.setenv("HARNESS_OFFLINE", "1")
     done = cli("leaderboard", "build")
-    assert (done.code, "pubmedqa has no ranks" in done.err) == (0, True)
-    assert "accuracy 0.796 (0.758 to 0.830) as submitted" in Path("site/tracks/pubmedqa/v1/index.html").read_text()
+    assert (done.code, done.err) == (0, "")
+    assert "o3-mini scores best (accuracy 0.796)" in Path("site/tracks/pubmedqa/v1/index.html").read_text()
+    assert "missed 25 of the 280" in Path("site/tracks/screening-depression/v1/index.html").read_text()
+
+
+def test_a_clone_keeps_its_shipped_ranks_up_to_date_and_never_reads_them_itself(board, site, monkeypatch, tmp_path):
+    package, stored = board.project.folder / "leaderboard", board.folder / "ranks.json"
+    assert not stored.exists()
+    monkeypatch.setattr("harness.leaderboard.ranking.SHIPPED", package)
+    monkeypatch.setattr("harness.leaderboard.verify.shipped_shelves", lambda: shelves(package))
+
+    def entries_seen_from(folder):
+        monkeypatch.chdir(folder)
+        assert board.cli("leaderboard", "build").code == 0
+        tracks = json.loads(Path("site/leaderboard.json").read_text())["tracks"]
+        return next([row["name"] for row in track["standings"]] for track in tracks if track["name"] == "trials")
+
+    names = entries_seen_from(board.project.folder)
+    board.edit("ranks.json", lambda ranks: ranks["standings"].reverse(), Ranks)
+    assert (entries_seen_from(tmp_path / "cwd"), entries_seen_from(board.project.folder)) == (names[::-1], names)
+    shutil.rmtree(board.folder / "poor")
+    assert entries_seen_from(tmp_path / "cwd") == ["good", "similar", "tfidf"]
+    assert entries_seen_from(board.project.folder) == [row.name for row in Ranks.read(stored).standings]
 
 
 def test_a_track_page_sorts_plots_and_compares_by_keyboard(site, page):

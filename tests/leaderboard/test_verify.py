@@ -7,7 +7,9 @@ import pytest
 
 from harness.core.cache import Cache
 from harness.leaderboard.board import SHIPPED, rows_hash
+from harness.leaderboard.ranking import rank_track
 from harness.leaderboard.records import Entry, TrackRecord
+from harness.leaderboard.verify import verify
 from harness.scoring.score import ScoredOutputs
 from tests.support.project import documents
 
@@ -121,11 +123,22 @@ def test_a_release_is_frozen(board):
     assert "2027.1.json: includes trials/v1/poor" in board.cli("leaderboard", "verify").err
 
 
-def test_the_shipped_leaderboard_verifies(mirror, cli, monkeypatch):
-    monkeypatch.chdir(SHIPPED.parent)
-    done = cli("leaderboard", "verify", "--json")
-    assert (done.code, done.json["not_scored"]) == (0, {}), done.err
-    assert len(done.json["verified"]) == len(list(SHIPPED.glob("*/v*/*/entry.json"))) > 30
+def test_the_shipped_leaderboard_verifies_and_has_the_ranks_that_ship_with_it(mirror):
+    """After a change to how ranks are computed, remove each ranks.json and run `harness leaderboard build`."""
+
+    def figures(ranks):
+        scores = [(row.metrics | row.by_question).values() for row in ranks.standings]
+        return [getattr(one, part) for own in scores for one in own for part in ("value", "low", "high")]
+
+    found = verify(SHIPPED)
+    assert found.failures == {}
+    assert sum(len(track.verified) for track in found.tracks) == len(list(SHIPPED.glob("*/v*/*/entry.json"))) > 30
+    for track in found.tracks:
+        ranks, shipped = rank_track(track), track.shipped_ranks()
+        ours, theirs = ([(row.name, row.rank, row.verdict) for row in one.standings] for one in (ranks, shipped))
+        assert (ours, ranks.missed) == (theirs, shipped.missed), track.shelf
+        assert figures(ranks) == pytest.approx(figures(shipped), abs=1e-6), track.shelf
+        assert ranks.head_to_head == shipped.head_to_head, track.shelf
 
 
 def test_shipped_entries_are_sealed_and_their_cards_unchanged_even_without_the_data(cli):

@@ -1,4 +1,4 @@
-"""The static site. Every score on it is computed from an entry's outputs, never copied from the entry."""
+"""The static site. Every score on it was computed from an entry's outputs, never copied from the entry."""
 
 import json
 import os
@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
@@ -20,14 +19,13 @@ from harness.core.files import digest, read_text
 from harness.core.sheets import Cell, write_sheet
 from harness.core.tables import number
 from harness.leaderboard.board import ENTRY, OUTPUTS, RELEASES
-from harness.leaderboard.ranking import Ranking, model_records, rank_track
-from harness.leaderboard.records import Entry, FrozenTrack, Standing
-from harness.leaderboard.site.wording import findings, leader, studies_missed
+from harness.leaderboard.ranking import model_records, rank_track, ship_ranks
+from harness.leaderboard.records import Entry, FrozenTrack, Ranks, Standing
+from harness.leaderboard.site.wording import findings, leader
 from harness.leaderboard.suite import CORRECTION, SuiteResult
 from harness.leaderboard.verify import CheckedTrack, Verification
 from harness.metrics import find_metric
 from harness.models.chat.policy import dollars
-from harness.scoring.score import Pairs
 
 HERE = Path(__file__).parent
 MARKER = ".leaderboard-site"
@@ -53,7 +51,7 @@ class _Shown:
     """A version of a track, with its ranks."""
 
     track: CheckedTrack
-    ranking: Ranking
+    ranking: Ranks
 
     @property
     def path(self) -> str:
@@ -75,17 +73,15 @@ class _Shown:
     @property
     def podium(self) -> list[Standing]:
         """The best entry of each of the first three models, and the reference."""
-        rows, reference = [rows[0] for rows in self.ranking.by_model.values()][:3], self.ranking.reference
+        rows, reference = [rows[0] for rows in self.ranking.by_model.values()][:3], self.ranking.reference_row
         return [*rows, reference] if reference and reference not in rows else rows
 
     @property
     def leader(self) -> str:
         said = leader(self.ranking, self.metric, _describe(self.metric)["title"])
-        assert self.track.record
-        if said and any(metric.startswith("wss") for metric in self.track.record.metrics):
-            best = self.ranking.standings[0]
-            if (marked := self.track.verified[best.name].marked) and marked.key.binary:
-                said += f" {studies_missed(best.title, marked)}"
+        if self.ranking.missed:
+            best, (missed, positives) = self.ranking.standings[0].title, self.ranking.missed
+            said += f" By its own decisions, {best} missed {missed:,.0f} of the {positives:,.0f} studies to include."
         return said
 
 
@@ -98,6 +94,7 @@ def build_site(verification: Verification, out: Path) -> int:
     general = {name: one for name, one in current.items() if _classifies_documents(one.track)}
     _TRACK.copy_assets(out / "assets")
     for one in shown:
+        ship_ranks(one.track, one.ranking)
         _write_track(one, [other for other in shown if other.track.shelf.track == one.track.shelf.track], out)
     _write_releases(verification, shown, out)
     _write_downloads(out / "leaderboard", list(current.values()))
@@ -211,9 +208,9 @@ def _write_track(one: _Shown, versions: list[_Shown], out: Path) -> None:
     data = {
         "metric": metric,
         "headings": {name: _describe(name)["heading"] for name in record.metrics},
-        "reference": ranking.reference and ranking.reference.name,
+        "reference": ranking.reference,
         "standings": [row.model_dump(mode="json") | {"label": labels[row.name]} for row in ranking.standings],
-        "pairs": _head_to_head(track, ranking.pairs, metric) if ranking.pairs.names else [],
+        "pairs": ranking.head_to_head,
     }
     shared = {"shown": one, "record": record, "ranking": ranking, "current": track.card is not None}
     _write(
@@ -239,21 +236,6 @@ def _write_track(one: _Shown, versions: list[_Shown], out: Path) -> None:
             shutil.copyfile(checked.folder / name, out / folder / name)
 
 
-def _head_to_head(track: CheckedTrack, pairs: Pairs, name: str) -> list[list[list[int | None]]]:
-    """For each entry against each lower one, the figures that track.js names. Whole numbers keep the page small."""
-    verified = track.verified
-    marked = [verified[entry].marked for entry in pairs.names]
-    assert marked[0]
-    metric = marked[0].key.metric(name)
-    answers = [one.answers if one.gives == "label" else one.prepared(name) for one in marked if one]
-    merits = np.array([metric.merit(one) for one in answers if one])
-    wins = np.array([(own > merits + 1e-9).sum(axis=1) for own in merits])
-    figures = [*(pairs.figures[figure] for figure in ("difference", "low", "high")), pairs.adjusted_p]
-    table = np.dstack([*np.round(1000 * np.array(figures)), 1 * pairs.beats - pairs.beats.T, wins, wins.T])
-    cells = np.where(np.isfinite(table), np.nan_to_num(table, posinf=0, neginf=0).astype(int), np.array(None))
-    return [row[at + 1 :].tolist() for at, row in enumerate(cells)]
-
-
 def _write_downloads(stem: Path, shown: list[_Shown]) -> None:
     tables = []
     rows: list[list[Cell]] = []
@@ -262,9 +244,7 @@ def _write_downloads(stem: Path, shown: list[_Shown]) -> None:
         assert record
         about = record.model_dump(include={"name", "version", "data_hash", "metrics", "n"})
         standings = [row.model_dump(mode="json") for row in one.ranking.standings]
-        tables.append(
-            about | {"reference": one.ranking.reference and one.ranking.reference.name, "standings": standings}
-        )
+        tables.append(about | {"reference": one.ranking.reference, "standings": standings})
         for row in one.ranking.standings:
             entry = one.track.described(row.name)
             who: tuple[Cell, ...] = (record.name, record.version, row.name, row.model, row.origin)

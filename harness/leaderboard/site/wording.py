@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness.leaderboard.ranking import Ranking, against_reference
-from harness.leaderboard.records import Standing
+from harness.leaderboard.ranking import against_reference
+from harness.leaderboard.records import Ranks, Standing
 from harness.runner.wording import listed
-from harness.scoring.score import ScoredOutputs
-from harness.stats.counts import confusion
 
 _NAMED = 3  # Models in one clause.
 _ONE = {"beats": "beats it", "ties": "ties with it", "trails": "trails it"}
 _MANY = {"beats": "beat it", "ties": "tie with it", "trails": "trail it"}
 
 
-def leader(ranking: Ranking, metric: str, title: str) -> str:
+def leader(ranking: Ranks, metric: str, title: str) -> str:
     """Who is first on a track, and how surely."""
     if not ranking.by_model:
         return ""
@@ -28,21 +26,14 @@ def leader(ranking: Ranking, metric: str, title: str) -> str:
     return f"{best.title} scores best ({score}), but {named} could be first."
 
 
-def studies_missed(title: str, marked: ScoredOutputs) -> str:
-    table = confusion(marked.answers, marked.key.classes)
-    missed = table.counts[1][0] + table.unreadable[1]
-    positives = missed + table.counts[1][1]
-    return f"By its own decisions, {title} missed {missed:,.0f} of the {positives:,.0f} studies to include."
-
-
-def findings(rankings: Mapping[str, Ranking]) -> dict[str, list[str]]:
+def findings(rankings: Mapping[str, Ranks]) -> dict[str, list[str]]:
     """Questions on how LLMs fare against each reference, and their answers. `rankings` is by the track's title."""
     found: dict[str, list[str]] = {}
     without = []
     for track, ranking in rankings.items():
         llms = [rows for rows in ranking.by_model.values() if rows[0].llm and against_reference(rows)]
-        if ranking.reference and llms:
-            found.setdefault(f"Do LLMs beat {ranking.reference.title}?", []).append(f"{track}: {_how_they_fare(llms)}.")
+        if (reference := ranking.reference_row) and llms:
+            found.setdefault(f"Do LLMs beat {reference.title}?", []).append(f"{track}: {_how_they_fare(llms)}.")
         elif not any(row.llm for row in ranking.standings):
             without.append(track)
     untried = {"What is still open?": [f"No LLM has an entry on {listed(without)}."]} if without else {}
