@@ -38,7 +38,7 @@ def isolated(tmp_path, monkeypatch):
 def mirror(monkeypatch):
     """The folder of real data."""
     if not MIRROR or not MIRROR.is_dir():
-        pytest.skip("needs the real data: set HARNESS_DATA_MIRROR to a folder that holds it")
+        (pytest.fail if MIRROR else pytest.skip)("needs the real data: see tests/real_data.py")
     monkeypatch.setenv("HARNESS_DATA_MIRROR", str(MIRROR))
     return MIRROR
 

@@ -1,5 +1,4 @@
 import datetime
-import json
 
 import pytest
 from xlsxwriter import Workbook
@@ -124,11 +123,26 @@ def test_a_workbook_that_is_broken_empty_or_too_large_is_an_error(read, tmp_path
         read_table(workbook(tmp_path / "a.xlsx", Data=[["a"], ["x" * 30_000]]))
 
 
+SAMPLES = {
+    "formats-exports/_baseline_pubmed.ris": 50,
+    "formats-exports/_baseline_pubmed.csv": 10,
+    "formats-exports/_baseline_embase.ris": 10,
+    "formats-exports/_baseline_scopus.ris": 10,
+    "formats-exports/_baseline_endnote.ris": 10,
+    "formats-exports/_baseline_rayyan.csv": 10,
+    "formats-exports/_baseline_embase.xlsx": 10,
+    "formats-nbib/pubmed-depression-set.nbib": 3,
+    "formats-pubmed-xml/pubmed-29768149.xml": 1,
+    "formats-jats/PMC3744465.nxml": 1,
+    "formats-jats/PMC3750658.nxml": 1,
+    "formats-pdf-bmj/bmj-2015-h2145.pdf": 1,
+    "formats-pdf-trials/trials-2015-16-1.pdf": 1,
+    "formats-pdf-trials/trials-2015-16-2.pdf": 1,
+}
+
+
 def test_every_real_sample_gives_its_records_and_reads_back_from_ris(mirror, tmp_path):
-    sets = [one for one in json.loads((mirror / "manifest.json").read_text()) if one["task"] == "formats"]
-    samples = {mirror / one["name"] / name: rows for one in sets for name, rows in one["rows"].items()}
-    assert len(samples) == 14
-    for path, rows in samples.items():
+    for path, rows in ((mirror / name, rows) for name, rows in SAMPLES.items()):
         table = read_table(path)
         assert len(table.rows) == rows
         assert all(row["title"] and row["doi"].startswith("10.") for row in table.rows), path
