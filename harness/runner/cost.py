@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import computed_field
 
-from harness.core.errors import InputError, count
+from harness.core.errors import InputError, count, some
 from harness.core.files import home
 from harness.core.progress import Progress
 from harness.core.result import Shown, measure_name
@@ -18,6 +18,7 @@ from harness.runner.measure import measured_test_outputs
 from harness.runner.options import Options
 from harness.runner.sweep import choose
 from harness.runner.workers import Workers
+from harness.systems.own_code.kinds import OwnCode
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -104,6 +105,10 @@ def estimate_cost(real: Executor, work: Callable[[Executor], object] = measured_
             dry.note(f"{name}: {count(need.submitted, 'request')} in a batch that is already submitted.")
         if name in asking and name not in plan.provenance and not need.requests:
             dry.note(f"{name} is not counted: its model has yet to be downloaded, and runs here at no cost.")
+    if code := [name for name in plan.systems if isinstance(plan.card.systems[name], OwnCode)]:
+        dry.note(
+            f"The estimate does not run your own code ({some(code, 20)}), and omits whatever that sends or spends."
+        )
     return CostEstimate(card=plan.card.name, n=len(plan.data.test), systems=needs, notices=list(dry.notices))
 
 

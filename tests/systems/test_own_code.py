@@ -38,6 +38,7 @@ def test_nothing_runs_without_permission_or_in_a_dry_run(project, cli, server, s
     assert (refused.code, "--allow-code" in refused.err) == (2, True)
     assert cli("validate", card, "--data").code == 0
     assert estimate(card, allow_code=True).requests == estimate(card).requests == 10
+    assert "own code (it)" in cli("run", card, "--dry-run").out
     assert (list(project.folder.glob("ran")), server.requests) == ([], [])
     done = cli("run", card, "--allow-code", "--json")
     assert (done.code, done.json["systems"]["it"]["metrics"]["mcc"]["value"]) == (0, 1)
