@@ -41,7 +41,7 @@ FLAGS = {
     "unrated": "the reply does not rate every criterion",
     NOTHING: "the encoder gave nothing to explain, so the scores leave them out",
     "not-converged": "the attributions miss the change in log odds by more than `tolerance`. Raise `steps`",
-    "unrated-tokens": "some tokens got no importance though asked for twice, and have 0",
+    "unrated-tokens": "the model gave some tokens no importance, even when asked again, so theirs is 0",
 }
 
 
@@ -96,7 +96,7 @@ def _verdict(metric: str, systems: Mapping[str, SystemResult], pairs: Sequence[P
     leader = f"{best} (typical of {len(kin[best])} {families.varied(kin[best])})" if kin[best][1:] else best
     score = f"{values[best]:z.3f}"
     if not rest:
-        return f"{leader} scores {score} on {title}, and there is no other such score to compare it with."
+        return f"{leader} scores {score} on {title}, and no other system has a score to compare with it."
     beaten = {name for pair in pairs if pair.better == best for name in pair.systems}
     beaten = set(filter(outlasts_luck, beaten.intersection(rest)))
     behind, level = ([name for name in rest if (name in beaten) is side] for side in (True, False))
@@ -117,10 +117,10 @@ def about_the_run(data: Dataset, systems: Mapping[str, SystemResult], pairs: Seq
         return
     if data.task.binary and (rarer := min(sizes[name] for name in data.task.classes)) < FEW:
         side = "positive" if rarer == sizes[data.task.classes[1]] else "negative"
-        few = f"only {count(rarer, f'{side} item')}, so only large differences can show"
+        few = f"only {count(rarer, f'{side} item')}, so only large differences can be detected"
         yield f"The test set has {few if rarer else f'no {side} items'}."
     elif not data.task.binary and len(data.test) < 2 * FEW:
-        yield f"The test set has only {count(len(data.test), 'item')}, so only large differences can show."
+        yield f"The test set has only {count(len(data.test), 'item')}, so only large differences can be detected."
     for verdict, behind in (("Clearly worse than", True), ("Not shown to be better than", False)):
         found: dict[str, list[str]] = {}
         for pair in pairs:

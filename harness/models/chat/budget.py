@@ -87,7 +87,7 @@ class Budget:
 
     @property
     def exhausted(self) -> str:
-        return f"what is left of the budget of {dollars(self._limit or 0)} may not cover this request. Run again to continue."
+        return f"the rest of the budget of {dollars(self._limit or 0)} may not cover it. Run again to continue."
 
     def charge(self, reservation: Reservation, request: Request, body: Json | None, batch: bool = False) -> None:
         """Record what a request that reached the model cost, in the ledger and in its reply's body.

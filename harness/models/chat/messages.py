@@ -32,7 +32,7 @@ class Request:
     expected: tuple[int, int] | None = None
     """The tokens likely to be read and written, from an asker that knows better than the rule for prose."""
     may_overflow: bool = False
-    """The card says what to do with a long text. Otherwise a prompt that a server truncates or a proxy refuses fails."""
+    """The card says what to do with a long text. Otherwise a prompt fails if it is truncated or refused."""
 
 
 class Token(NamedTuple):
