@@ -65,7 +65,7 @@ def fill(folder, entries, items=534, metrics=("mcc", "sensitivity", "specificity
     for name in (f"system-{at}" for at in range(1, entries)):
         own = enumerate(scores(rng.uniform(0.5, 3)))
         rows = [{"item": str(at), "label": str(score >= 0.5).lower(), "score": score} for at, score in own]
-        marked = run.key.mark([Output(**row) for row in rows])
+        marked = run.gold.mark([Output(**row) for row in rows])
         changes = {"name": name, "system_hash": digest(name), "outputs_hash": rows_hash(rows)}
         changes |= {
             "origin": "harness",

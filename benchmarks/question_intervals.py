@@ -47,7 +47,7 @@ def main(runs):
     rng = np.random.default_rng(0)
     for name, (n, *setting) in SETTINGS.items():
         everything = next(simulate(rng, 20_000, *setting))
-        truth = {metric: everything.key.metric(metric).value(everything.prepared(metric)) for metric in METRICS}
+        truth = {metric: everything.gold.metric(metric).value(everything.prepared(metric)) for metric in METRICS}
         counts = np.zeros((len(METRICS), 3))
         for _ in range(runs):
             a, b = simulate(rng, n, *setting)

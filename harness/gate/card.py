@@ -152,7 +152,7 @@ def _size(baseline: Baseline, data: Dataset, against: str, limit: int | None, qu
         baseline.test_items = len(data.test)
         size = size if limit else baseline.run.result.n
         needed = {example.item.id for example in data.limited(size).test} | set(baseline.gate.must_stay_right)
-        if missing := needed - {item.id for item in baseline.run.key.items}:
+        if missing := needed - {item.id for item in baseline.run.gold.items}:
             remedy = "Run the baseline again with a larger --limit, or none."
             raise InputError.at(against, None, f"has no answers for {some(sorted(missing))}. {remedy}")
     return size

@@ -121,7 +121,7 @@ class Comparison:
         self, before: ScoredOutputs, after: ScoredOutputs, margins: Mapping[str, float], sample: Dataset, look: Look
     ) -> SystemCheck:
         pairs = {
-            name: Paired.of(after.key.metric(name), before.prepared(name), after.prepared(name)) for name in margins
+            name: Paired.of(after.gold.metric(name), before.prepared(name), after.prepared(name)) for name in margins
         }
         # A metric applies to the systems whose outputs it fits, but some metric must.
         fitting = {name: pair for name, pair in pairs.items() if pair.baseline or pair.candidate} or pairs
@@ -178,7 +178,7 @@ def _on_probabilities(
     """A label changes only where a probability crosses the threshold, so these see more in the same items."""
     tests: dict[str, MetricTest] = {}
     for name in _OF_PROBABILITIES:
-        if name not in gated and after.fits(name) and not misfit(find_metric(name), after.key.task):
-            pair = Paired.of(after.key.metric(name), before.prepared(name), after.prepared(name))
+        if name not in gated and after.fits(name) and not misfit(find_metric(name), after.gold.task):
+            pair = Paired.of(after.gold.metric(name), before.prepared(name), after.prepared(name))
             tests |= {} if None in pair.values else judge({name: pair}, {name: MARGIN}, replace(look, item_sets=1))
     return tests

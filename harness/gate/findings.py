@@ -113,7 +113,7 @@ def floors_and_ceilings(gate: GateSettings, candidate: ScoredOutputs, look: Look
     for name, limit in (gate.floors | gate.ceilings).items():
         if not candidate.fits(name):
             continue
-        metric = candidate.key.metric(name)
+        metric = candidate.gold.metric(name)
         kind = "floor" if metric.higher_is_better else "ceiling"
         found = metric.estimate(candidate.prepared(name), level=0.95 if look.last else 1 - 2 * look.alpha)
         if found.value is None:
@@ -174,7 +174,7 @@ def unmeasured(
 ) -> Iterator[Finding]:
     """Nor can it escape with answers that the judge fails on: it has to pass with those at their worst."""
     for name, margin in margins.items():
-        metric, then, now = after.key.metric(name), before.prepared(name), after.prepared(name)
+        metric, then, now = after.gold.metric(name), before.prepared(name), after.prepared(name)
         if isinstance(metric, MeanMetric) and then and then.terms and now and now.terms:
             left_out = int((then.terms.lost + now.terms.lost > 0).sum())
             if left_out and not metric.too_few_rated(then) and not metric.too_few_rated(now):

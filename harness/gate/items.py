@@ -63,7 +63,7 @@ def on_the_baselines_items(
             replace(candidate, requests=0),
             "Run the baseline again on the new data, and check against that run.",
         )
-        moved.data = replace(candidate.data.only({item.id for item in baseline.run.key.items}), whole=None)
+        moved.data = replace(candidate.data.only({item.id for item in baseline.run.gold.items}), whole=None)
         what = differences(baseline, moved.data)
     else:
         remedy = "Commit the change of data by itself, and check the rest against that commit."
@@ -100,7 +100,7 @@ def _part_of_a_system(baseline: Live, candidate: Live, names: Sequence[str]) -> 
 
 def item_changes(baseline: Baseline, data: Dataset, quote: bool) -> ItemChanges:
     if isinstance(baseline, Stored):
-        known = {item.id for item in baseline.run.key.items}
+        known = {item.id for item in baseline.run.gold.items}
         before = [example for example in data.test if example.item.id in known]
     else:
         before = baseline.data.test

@@ -82,9 +82,9 @@ def shelf_of(entry: Path) -> Shelf:
     return Shelf(entry.parents[2], entry.parents[1].name, int(entry.parent.name[1:]))
 
 
-def public_ids(key: "Gold", restricted: bool) -> dict[str, str]:
+def public_ids(gold: "Gold", restricted: bool) -> dict[str, str]:
     """What an entry calls each item. A restricted card's ids may identify patients, so it uses their places."""
-    return {item.id: str(at) if restricted else item.id for at, item in enumerate(key.items, 1)}
+    return {item.id: str(at) if restricted else item.id for at, item in enumerate(gold.items, 1)}
 
 
 def output_rows(

@@ -68,9 +68,9 @@ def _side(path: Path) -> Side:
         return open_system(path)
     track = track_of(folder)
     checked = track.verified[folder.name]
-    assert track.record and checked.entry and checked.marked
-    mark = partial(Gold.mark, outputs=track.outputs(folder.name), gives=checked.marked.gives)
-    return Side(folder.name, path, checked.marked.key, mark, track.record.metrics, checked.entry.measures)
+    assert track.record and checked.entry and checked.scored
+    mark = partial(Gold.mark, outputs=track.outputs(folder.name), gives=checked.scored.gives)
+    return Side(folder.name, path, checked.scored.gold, mark, track.record.metrics, checked.entry.measures)
 
 
 def track_of(entry: Path) -> "CheckedTrack":

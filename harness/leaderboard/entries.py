@@ -40,7 +40,7 @@ class Submission:
 
 
 def make_entry(
-    run: RunFolder, system: str, card: Card, record: TrackRecord, key: Gold, submission: Submission
+    run: RunFolder, system: str, card: Card, record: TrackRecord, gold: Gold, submission: Submission
 ) -> tuple[Entry, list[dict[str, Any]]]:
     result, own, outputs = run.result, run.result.systems[system], run.outputs(system)
     credit = own.about.credit or submission.credit
@@ -57,10 +57,10 @@ def make_entry(
         raise InputError(
             f"{system} cannot be submitted: it {excess}. Lower its `calls`, or leave it out with --system."
         )
-    marked, changes = key.mark(outputs, own.gives), _changes(result, system, card)
+    scored, changes = gold.mark(outputs, own.gives), _changes(result, system, card)
     class_scores = any(find_metric(metric).needs_scores for metric in card.metrics)
     outputs = [replace(o, measures={k: v for k, v in o.measures.items() if k in record.measures}) for o in outputs]
-    rows = output_rows(outputs, public_ids(key, card.restricted), class_scores, own.gives)
+    rows = output_rows(outputs, public_ids(gold, card.restricted), class_scores, own.gives)
     model = own.about.model and _without_folders(own.about.model)
     name = submission.name or name_of(result, system, card)
     try:
@@ -97,7 +97,7 @@ def make_entry(
         command=shlex.join(["harness", "run", named, "--system", system, *sets]),
         status=own.status,
         flags=own.flags,
-        metrics={metric: marked.estimate(metric) for metric in card.metrics},
+        metrics={metric: scored.estimate(metric) for metric in card.metrics},
         outputs_hash=rows_hash(rows),
     )
     return entry, rows

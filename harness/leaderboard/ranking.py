@@ -29,27 +29,27 @@ class Ranking:
     reference: Standing | None
 
 
-def rank(rows: Sequence[Standing], marked: Mapping[str, ScoredOutputs], metric: str, reference: str | None) -> Ranking:
+def rank(rows: Sequence[Standing], scored: Mapping[str, ScoredOutputs], metric: str, reference: str | None) -> Ranking:
     """A system's range runs from below those that are clearly better to above those that are clearly worse.
 
     All pairs are one family of tests. The comparisons with the reference are another.
     """
     sign = 1 if find_metric(metric).higher_is_better else -1
-    scored = {row.name: value for row in rows if (value := row.metrics[metric].value) is not None}
-    reference = next((name for name in (reference, *DEFAULT_REFERENCES) if name and name in scored), None)
-    standings = sorted(rows, key=lambda row: (row.name not in scored, -sign * scored.get(row.name, 0), row.name))
-    pairs = Pairs.of({row.name: marked[row.name] for row in standings if row.name in scored}, metric)
-    if not scored:
+    values = {row.name: value for row in rows if (value := row.metrics[metric].value) is not None}
+    reference = next((name for name in (reference, *DEFAULT_REFERENCES) if name and name in values), None)
+    standings = sorted(rows, key=lambda row: (row.name not in values, -sign * values.get(row.name, 0), row.name))
+    pairs = Pairs.of({row.name: scored[row.name] for row in standings if row.name in values}, metric)
+    if not values:
         return Ranking(standings, pairs, None)
-    how = marked[pairs.names[0]].key.metric(metric)
-    errors = joint_errors(how.score, [one for name in pairs.names if (one := marked[name].prepared(metric))])
+    how = scored[pairs.names[0]].gold.metric(metric)
+    errors = joint_errors(how.score, [one for name in pairs.names if (one := scored[name].prepared(metric))])
     adjusted = _adjusted(pairs, np.ones_like(pairs.beats), errors)
     pairs = replace(pairs, adjusted_p=adjusted, beats=(sign * pairs.figures["difference"] > 0) & (adjusted < ALPHA))
     is_reference = np.array(pairs.names) == reference
     against = _adjusted(pairs, is_reference | is_reference[:, None], errors)
     for at, (better, worse) in enumerate(zip(pairs.beats.sum(axis=0), pairs.beats.sum(axis=1), strict=True)):
         row = standings[at] = standings[at].model_copy()
-        row.best_rank, row.worst_rank = 1 + int(better), len(scored) - int(worse)
+        row.best_rank, row.worst_rank = 1 + int(better), len(values) - int(worse)
         if reference and (pair := pairs.pair(at, other := pairs.names.index(reference))):
             p, ahead = float(against[at, other]), sign * (pair.difference or 0) > 0
             row.against_reference = Difference(**pair.model_dump(include=set(Difference.model_fields) - {"p"}), p=p)
@@ -68,46 +68,46 @@ def _adjusted(pairs: Pairs, family: np.ndarray, errors: Floats) -> Floats:
 
 def stored_rows(track: CheckedTrack) -> tuple[list[Standing], dict[str, ScoredOutputs]]:
     """The verified entries, not yet ranked, with the scores that their outputs give."""
-    rows, marked = [], {}
+    rows, scored = [], {}
     for name, checked in track.verified.items():
-        assert checked.marked
+        assert checked.scored
         entry = track.described(name)
         about = entry.model_dump(include={"name", "model", "origin", "cost", "chosen_on_test"})
-        llm, parts = bool(entry.usage) or is_known_llm(entry.model), by_question(checked.marked, entry.metrics)
+        llm, parts = bool(entry.usage) or is_known_llm(entry.model), by_question(checked.scored, entry.metrics)
         rows.append(Standing(**about, llm=llm, metrics=checked.metrics, by_question=parts))
-        marked[name] = checked.marked
-    return rows, marked
+        scored[name] = checked.scored
+    return rows, scored
 
 
-def by_question(marked: ScoredOutputs, metrics: Iterable[str]) -> dict[str, Estimate]:
+def by_question(scored: ScoredOutputs, metrics: Iterable[str]) -> dict[str, Estimate]:
     """The parts of the first metric that has any. One that takes a document's answers together has none."""
-    task = marked.key.task
+    task = scored.gold.task
     parts = (parts_of(metric, task) for metric in metrics if task.several)
-    return {part: marked.estimate(part) for part in next(filter(None, parts), [])}
+    return {part: scored.estimate(part) for part in next(filter(None, parts), [])}
 
 
 def rank_track(track: CheckedTrack) -> Ranks:
     if track.stored:
         return track.stored
     assert track.record
-    metrics, (rows, marked) = track.record.metrics, stored_rows(track)
-    ranking, missed = rank(rows, marked, metrics[0], track.reference), None
-    scored = [marked[name] for name in ranking.pairs.names]
-    if scored and scored[0].key.binary and any(metric.startswith("wss") for metric in metrics):
-        table = confusion(scored[0].answers, scored[0].key.classes)
+    metrics, (rows, scored) = track.record.metrics, stored_rows(track)
+    ranking, missed = rank(rows, scored, metrics[0], track.reference), None
+    ranked = [scored[name] for name in ranking.pairs.names]
+    if ranked and ranked[0].gold.binary and any(metric.startswith("wss") for metric in metrics):
+        table = confusion(ranked[0].answers, ranked[0].gold.classes)
         missed = table.counts[1][0] + table.unreadable[1], sum(table.counts[1]) + table.unreadable[1]
     return Ranks(
         basis=track.basis,
         standings=ranking.standings,
         reference=ranking.reference and ranking.reference.name,
-        head_to_head=_head_to_head(scored, ranking.pairs, metrics[0]) if scored else [],
+        head_to_head=_head_to_head(ranked, ranking.pairs, metrics[0]) if ranked else [],
         missed=missed,
     )
 
 
 def _head_to_head(scored: Sequence[ScoredOutputs], pairs: Pairs, name: str) -> list[list[list[int | None]]]:
     """Whole numbers keep the page small."""
-    metric = scored[0].key.metric(name)
+    metric = scored[0].gold.metric(name)
     answers = [one.answers if one.gives == "label" else one.prepared(name) for one in scored]
     merits = np.array([metric.merit(one) for one in answers if one])
     wins = np.array([(own > merits + 1e-9).sum(axis=1) for own in merits])

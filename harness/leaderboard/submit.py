@@ -77,7 +77,7 @@ def _prepare(run: RunFolder, board: Path, submission: Submission, files: dict[Pa
         message = "was measured with another prompt or model than the track's entries. Raise the card's version."
         raise InputError.at(run.path, None, message)
 
-    key = Gold.of(data, card.intervals)
+    gold = Gold.of(data, card.intervals)
     shipped = replace(shelf, board=SHIPPED).entries() if record.card == card.name else []
     taken = {Entry.read(path / ENTRY).system_hash: path for path in (*shipped, *shelf.entries())}
     taken |= {json.loads(files[path / ENTRY])["system_hash"]: path for path in done.added if path.parent == shelf.path}
@@ -85,7 +85,7 @@ def _prepare(run: RunFolder, board: Path, submission: Submission, files: dict[Pa
         if twin := taken.get(result.systems[system].hash):
             done.present.append(f"{system} is a duplicate of {twin.as_posix()}.")
             continue
-        entry, rows = make_entry(run, system, card, record, key, submission)
+        entry, rows = make_entry(run, system, card, record, gold, submission)
         path = shelf.path / entry.name
         if entry.name.lower() in (TRACK, *(other.name.lower() for other in taken.values())):
             remedy = f"Give this one another name with --system {system} --name NAME, or choose others with --system."

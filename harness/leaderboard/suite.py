@@ -201,8 +201,8 @@ def _with_stored(card: Card, asked: Sequence[str], track: CheckedTrack) -> Card:
 def entry_beside_reference(entry: Path) -> tuple[Card, list[str]]:
     """The track's card with the entry and the reference as its systems, so that they can be run with no model."""
     track = track_of(entry)
-    marked = track.verified[entry.name].marked
-    if not track.card or not marked or marked.gives not in ("label", "answers"):
+    scored = track.verified[entry.name].scored
+    if not track.card or not scored or scored.gives not in ("label", "answers"):
         message = "is not an entry of labels on a current track. `harness leaderboard build` writes its page."
         raise InputError.at(entry, None, message)
     reference, systems = rank_track(track).reference, {}
@@ -215,41 +215,41 @@ def place(ran: Sequence[tuple[Leg, Result]]) -> Placement:
     """For one card's runs. After a limited run, the entries are scored on the same sample, and nothing gets a rank."""
     (leg, first), notes = ran[0], list(ran[0][0].notes)
     runs = [RunFolder.open(result.folder or "") for _, result in ran]
-    rows, marked = stored_rows(leg.track) if leg.track else ([], {})
+    rows, scored = stored_rows(leg.track) if leg.track else ([], {})
     if leg.track and first.limited:
-        sample = {item.id for item in runs[0].key.items}
+        sample = {item.id for item in runs[0].gold.items}
         for row in rows:
             outputs = [output for output in leg.track.outputs(row.name) if output.item in sample]
-            marked[row.name] = runs[0].key.mark(outputs, marked[row.name].gives)
-            row.metrics = {metric: marked[row.name].estimate(metric) for metric in first.metrics}
-            row.by_question = by_question(marked[row.name], first.metrics)
+            scored[row.name] = runs[0].gold.mark(outputs, scored[row.name].gives)
+            row.metrics = {metric: scored[row.name].estimate(metric) for metric in first.metrics}
+            row.by_question = by_question(scored[row.name], first.metrics)
     written = load(leg.card.path, allow_paths={file.parent for file in leg.card.files})
     # A system that --model does not change is in every model's run.
     systems = {(system, own.hash): run for run in runs for system, own in run.result.systems.items()}
     entered, primary = {}, first.metrics[0]
     for (system, _), run in systems.items():
         own, name = run.result.systems[system], name_of(run.result, system, written)
-        while name in marked:
+        while name in scored:
             name = f"{name} ({NEW})"
         notes += [f"{name}: {warning}" for warning in own.warnings if own.about.role != "stored"]
         if system not in leg.systems and leg.track:
             continue
-        scored, asks = primary in own.metrics, own.about.asks_llm
+        has_score, asks = primary in own.metrics, own.about.asks_llm
         metrics = {primary: Estimate(value=None, note="unavailable, since the run is incomplete.")}
-        if scored:
-            marked[name] = run.marked(system)
-            metrics = {metric: own.metrics.get(metric) or marked[name].estimate(metric) for metric in first.metrics}
+        if has_score:
+            scored[name] = run.scored(system)
+            metrics = {metric: own.metrics.get(metric) or scored[name].estimate(metric) for metric in first.metrics}
         elif own.complete:
             continue
         if metrics[primary].value is None:
             notes.append(f"{name} has no rank, because {find_metric(primary).title} is {metrics[primary].note}")
         row = Standing(name=name, model=own.about.model, origin=NEW, llm=asks, cost=cost_of(own), metrics=metrics)
-        if scored:
-            row.by_question = by_question(marked[name], first.metrics)
+        if has_score:
+            row.by_question = by_question(scored[name], first.metrics)
             rows.append(row)
         if leg.track or own.about.role not in ("baseline", "imported"):
             entered[name] = Entrant(system=system, model=own.about.model or system, standing=row)
-    ranking = rank(rows, marked, primary, leg.card.track.reference if leg.card.track else None)
+    ranking = rank(rows, scored, primary, leg.card.track.reference if leg.card.track else None)
     if first.limited:
         notes.append(f"All are scored on the same sample of {first.n:,} items, so there are no ranks.")
     for row in ranking.standings:

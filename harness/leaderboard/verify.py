@@ -44,7 +44,7 @@ _EDITED = "was edited after it was written: its seal does not match"
 class Checked:
     folder: Path
     entry: Entry | None = None
-    marked: ScoredOutputs | None = None
+    scored: ScoredOutputs | None = None
     """Set only if the entry was scored again and nothing is wrong with it."""
     metrics: dict[str, Estimate] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
@@ -66,12 +66,12 @@ class CheckedTrack:
 
     @property
     def verified(self) -> dict[str, Checked]:
-        return {checked.folder.name: checked for checked in self.entries if checked.marked or self.stored}
+        return {checked.folder.name: checked for checked in self.entries if checked.scored or self.stored}
 
     @property
     def reference(self) -> str | None:
         about = (self.card and self.card.track) or self.record
-        return about and about.reference
+        return about.reference if about else None
 
     @property
     def basis(self) -> str:
@@ -102,9 +102,11 @@ class CheckedTrack:
 
     def outputs(self, name: str) -> list[Output]:
         """A verified entry's, read again: a crowded track's would fill the memory."""
-        marked = self.verified[name].marked
-        assert marked and self.record
-        return read_outputs(self.verified[name].folder, public_ids(marked.key, self.record.restricted), marked.gives)[0]
+        scored = self.verified[name].scored
+        assert scored and self.record
+        return read_outputs(self.verified[name].folder, public_ids(scored.gold, self.record.restricted), scored.gives)[
+            0
+        ]
 
 
 @dataclass
@@ -178,9 +180,9 @@ def _on_shipped_card(shelf: Shelf) -> bool:
 
 
 def check_track(shelf: Shelf, beside_shipped: bool, afresh: bool = False) -> CheckedTrack:
-    track, key = CheckedTrack(shelf), None
+    track, gold = CheckedTrack(shelf), None
     try:
-        key = _open(track)
+        gold = _open(track)
     except InputError as error:
         track.faults.append(str(error))
     shipped = replace(shelf, board=SHIPPED).entries() if beside_shipped else []
@@ -189,7 +191,7 @@ def check_track(shelf: Shelf, beside_shipped: bool, afresh: bool = False) -> Che
     folders = [own.pop(one.name.lower()) if _same_system(one, own.get(one.name.lower())) else one for one in shipped]
     with closing(Cache()) as cache:
         score = partial(estimates, cache=cache, afresh=afresh)
-        track.entries = [_check_entry(folder, track, key, score) for folder in (*folders, *own.values())]
+        track.entries = [_check_entry(folder, track, gold, score) for folder in (*folders, *own.values())]
     by_hash: dict[str, Path] = {}
     by_name: dict[str, Path] = {}
     for checked in track.entries:
@@ -198,7 +200,7 @@ def check_track(shelf: Shelf, beside_shipped: bool, afresh: bool = False) -> Che
             checked.faults.append(f"is a duplicate: '{twin.name}' is the same system")
         elif by_name.setdefault(folder.name.lower(), folder) != folder:
             checked.faults.append("has the name of another system's entry. Remove it, and submit it with --name")
-        checked.marked = None if checked.faults else checked.marked
+        checked.scored = None if checked.faults else checked.scored
     return track
 
 
@@ -234,18 +236,18 @@ def _open(track: CheckedTrack) -> Gold | None:
 
 
 def _check_entry(
-    folder: Path, track: CheckedTrack, key: Gold | None, score: Callable[..., dict[str, Estimate]]
+    folder: Path, track: CheckedTrack, gold: Gold | None, score: Callable[..., dict[str, Estimate]]
 ) -> Checked:
     checked, record = Checked(folder, faults=list(track.faults)), track.record
     try:
         gives = "label" if not record else "answers" if record.questions else find_metric(record.metrics[0]).reads
         checked.entry = entry = Entry.read(folder / ENTRY)
-        ids = public_ids(key, record.restricted) if key and record else None
+        ids = public_ids(gold, record.restricted) if gold and record else None
         outputs, outputs_hash = read_outputs(folder, ids, gives)
     except (InputError, ValueError) as error:
         checked.faults.append(str(error))
         return checked
-    faults, marked = checked.faults, None
+    faults, scored = checked.faults, None
     if (entry.track, entry.track_version, entry.name) != (track.shelf.track, track.shelf.version, folder.name):
         faults.append(f"is in the wrong folder: it is {entry.name} on {entry.track} v{entry.track_version}")
     if record and entry.data_hash != record.data_hash:
@@ -254,16 +256,16 @@ def _check_entry(
         faults.append(f"is stale: it was scored with version {entry.metric_version} of the metrics, not {VERSION}")
     if record and entry.measures != {name: pinned.hash for name, pinned in record.measures.items()}:
         faults.append("is stale: it was measured with another judge or model than this version of the track")
-    if key and record:
-        if missing := sorted({item.id for item in key.items} - {output.item for output in outputs}):
+    if gold and record:
+        if missing := sorted({item.id for item in gold.items} - {output.item for output in outputs}):
             faults.append(f"is missing the item {some((ids or {})[item] for item in missing)}")
         else:
             try:
-                scored = key.mark(outputs, gives)
-                checked.metrics, marked = score(scored, record.metrics), scored
+                found = gold.mark(outputs, gives)
+                checked.metrics, scored = score(found, record.metrics), found
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 faults.append(f"has outputs that do not fit the track: {error}")
-    if marked:
+    if scored:
         faults += _score_faults(entry, checked.metrics, outputs)
         if record and (excess := tracks.too_many_calls(record.calls, outputs)):
             faults.append(excess)
@@ -273,7 +275,7 @@ def _check_entry(
         faults.append(_EDITED)
     if extra := sorted({path.name for path in folder.iterdir()} - {ENTRY, OUTPUTS, ".DS_Store"}):
         faults.append(f"holds other files, which could hold documents: {some(extra)}")
-    checked.marked = None if faults else marked
+    checked.scored = None if faults else scored
     return checked
 
 

@@ -36,15 +36,15 @@ _LEFT_OUT = {"item", "status", "label", "repeat", "call"}
 class Items:
     """In the order of items.jsonl."""
 
-    gold: list[GoldItem]
+    rows: list[GoldItem]
     slices: dict[str, list[str]]
-    key: Gold
+    gold: Gold
 
     def columns(self) -> dict[str, Any]:
-        number = {name: at for at, name in enumerate(self.key.classes)}
+        number = {name: at for at, name in enumerate(self.gold.classes)}
         return {
-            "ids": [one.id for one in self.gold],
-            "gold": [number.get(one.gold) for one in self.gold],
+            "ids": [one.id for one in self.rows],
+            "gold": [number.get(one.gold) for one in self.rows],
             "block": BLOCK,
         }
 
@@ -86,8 +86,7 @@ class Documents:
 
         self._add(ITEMS, rows())
         self._place = {one.id: at for at, one in enumerate(gold)}
-        key = Gold.stored(gold, result)
-        return Items(gold, slices, key)
+        return Items(gold, slices, Gold.stored(gold, result))
 
     def add_outputs(self, name: str) -> tuple[list[Output], dict[str, Any]]:
         """A system's outputs without their text; and by output, its item and answer, and which ones stand out."""

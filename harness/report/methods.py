@@ -16,14 +16,14 @@ _HASHES = {"revision": "revision", "prompt": "prompt hash", "code": "code hash"}
 _PINS = {"sha256": "SHA-256", "revision": "revision"}
 
 
-def methods(result: Result, key: Gold) -> list[str]:
+def methods(result: Result, gold: Gold) -> list[str]:
     """Paragraphs on the data, the systems and the statistics."""
     systems = (sentence for name, system in result.all_systems.items() for sentence in _system(name, system, result))
-    return [" ".join(part) for part in (_data(result, key), systems, _statistics(result, key.weights is not None))]
+    return [" ".join(part) for part in (_data(result, gold), systems, _statistics(result, gold.weights is not None))]
 
 
-def _data(result: Result, key: Gold) -> Iterator[str]:
-    dataset, sizes = result.dataset, Counter(item.gold for item in key.items)
+def _data(result: Result, gold: Gold) -> Iterator[str]:
+    dataset, sizes = result.dataset, Counter(item.gold for item in gold.items)
     sample = "a seeded, stratified sample of " if result.limited else ""
     yield (
         f"We evaluated {count(len(result.systems), 'system')} on the task {result.card} (version {result.version}), "
@@ -39,10 +39,10 @@ def _data(result: Result, key: Gold) -> Iterator[str]:
     if result.fields:
         yield f"The fields to extract were {', '.join(result.fields)}."
     if result.questions:
-        asked = (f"{one.name} ({count(int(key.judged(one.name).sum()), 'item')})" for one in result.questions)
+        asked = (f"{one.name} ({count(int(gold.judged(one.name).sum()), 'item')})" for one in result.questions)
         yield f"Each question was scored on the items that had its gold answer: {', '.join(asked)}."
-    if key.weights is not None:
-        yield f"Items were weighted by the inverse of their chance of review, and stood for {key.weights.sum():,.0f}."
+    if gold.weights is not None:
+        yield f"Items were weighted by the inverse of their chance of review, and stood for {gold.weights.sum():,.0f}."
     if result.sample:
         yield f"The test items were chosen by a system's answers ({in_pairs(result.sample)})."
     yield f"Each document was its {' and '.join(dataset['text'])}."
@@ -61,7 +61,7 @@ def _data(result: Result, key: Gold) -> Iterator[str]:
         shares = f" ({in_pairs(dataset['split'])})" if dataset.get("split") else ""
         yield f"The items were split at random{stratified}{shares}."
     if group := dataset.get("group"):
-        groups = count(len({item.group for item in key.items}), "group")
+        groups = count(len({item.group for item in gold.items}), "group")
         yield f"The test items fell into {groups} by {group}, and groups were the unit of resampling."
     yield f"The data's hash is {result.data_hash[:12]}."
 

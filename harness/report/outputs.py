@@ -22,9 +22,9 @@ STRONGEST = 10
 _SHARES = np.linspace(0, 1, 51)
 
 
-def spreads(marked: ScoredOutputs, result: Result, items: Items) -> dict[str, Any]:
+def spreads(scored: ScoredOutputs, result: Result, items: Items) -> dict[str, Any]:
     """By metric, the percentiles of the items' scores; and on the system's first metric, each item's score."""
-    scores = {name: own for name in _fitting(marked, result) if (own := _by_item(marked, name)) is not None}
+    scores = {name: own for name in _fitting(scored, result) if (own := _by_item(scored, name)) is not None}
     known = {name: own[~np.isnan(own)] for name, own in scores.items()}
     # Few items are kept as they are, since percentiles of them would repeat some more than others.
     shares = np.linspace(0, 1, QUANTILES)
@@ -35,20 +35,20 @@ def spreads(marked: ScoredOutputs, result: Result, items: Items) -> dict[str, An
         }
     }
     if first := next(iter(scores), None):
-        place = {item.id: at for at, item in enumerate(marked.key.items)}
-        order = [place[item.id] for item in items.gold]
+        place = {item.id: at for at, item in enumerate(scored.gold.items)}
+        order = [place[item.id] for item in items.rows]
         parts = (name for name in scores if name.partition("/")[0] == first or name == first)
         found |= {"first": first, "items": {name: _rounded(scores[name][order]) for name in parts}}
     return found
 
 
-def _fitting(marked: ScoredOutputs, result: Result) -> list[str]:
-    whole = [name for name in result.metrics if marked.fits(name)]
+def _fitting(scored: ScoredOutputs, result: Result) -> list[str]:
+    whole = [name for name in result.metrics if scored.fits(name)]
     return [*whole, *(part for name in whole for part in per_field(find_metric(name), result.fields))]
 
 
-def _by_item(marked: ScoredOutputs, metric: str) -> Floats | None:
-    answers = marked.prepared(metric)
+def _by_item(scored: ScoredOutputs, metric: str) -> Floats | None:
+    answers = scored.prepared(metric)
     return ratio(answers.terms.sums, answers.terms.counts) if answers and answers.terms else None
 
 
@@ -56,8 +56,8 @@ def _rounded(values: Floats) -> list[float | None]:
     return [None if np.isnan(value) else round(float(value), 3) for value in values]
 
 
-def overview(marked: ScoredOutputs) -> dict[str, Any]:
-    outputs = [output for own in marked.outputs.values() for output in own if output.attributions]
+def overview(scored: ScoredOutputs) -> dict[str, Any]:
+    outputs = [output for own in scored.outputs.values() for output in own if output.attributions]
     masked = [taken for output in outputs if (taken := output.measures.get("masking"))]
     curves = {
         name: {side: _mean_curve(masked, side, name) for side in ("own", "control")}
@@ -113,17 +113,17 @@ class Changes:
     left_right: float
 
 
-def changes(result: Result, marked: Mapping[str, ScoredOutputs]) -> list[Changes]:
+def changes(result: Result, scored: Mapping[str, ScoredOutputs]) -> list[Changes]:
     found = []
-    for name, own in marked.items():
-        if (checked := result.systems[name].about.verifies or "") not in marked:
+    for name, own in scored.items():
+        if (checked := result.systems[name].about.verifies or "") not in scored:
             continue
-        gold, rounds = own.answers.gold, len(own.key.items[0].folds) or 1
-        sides = [(side.answers.labels == gold).reshape(rounds, -1, len(gold)) for side in (marked[checked], own)]
+        gold, rounds = own.answers.gold, len(own.gold.items[0].folds) or 1
+        sides = [(side.answers.labels == gold).reshape(rounds, -1, len(gold)) for side in (scored[checked], own)]
         # Each repeat is paired with the one that it was shown; the side with fewer is used again in turn.
         turns = np.arange(max(side.shape[1] for side in sides))
         before, after = (side[:, turns % side.shape[1]] for side in sides)
-        parts = {"all": gold >= 0} | ({"positive": gold == 1, "negative": gold == 0} if own.key.binary else {})
+        parts = {"all": gold >= 0} | ({"positive": gold == 1, "negative": gold == 0} if own.gold.binary else {})
         for among, items in parts.items():
             cells = (~before & after, before & ~after, ~before & ~after, before & after)
             weights = own.answers.stands_for * items

@@ -52,41 +52,41 @@ def _write(result: Result, documents: Documents, out: Path) -> Path:
     # An encoder that is there only to be explained has no scores, and so no views of its own.
     shown = [name for name, system in context["systems"].items() if system.metrics or not system.complete]
     shown = shown or list(context["systems"])
-    items, answers, marked = documents.add_items(), {}, {}
+    items, answers, scored = documents.add_items(), {}, {}
     for name, system in context["systems"].items():
         outputs, answers[name] = documents.add_outputs(name)
         if system.complete and name in shown:
-            marked[name] = items.key.mark(outputs, system.gives)
+            scored[name] = items.gold.mark(outputs, system.gives)
     classifiers = [name for name in shown if result.systems[name].gives == "label"]
     views: dict[str, Any] = {  # The template and the scripts both read these.
         "shown": shown,
         "classifiers": classifiers,
         "others": [name for name in shown if name not in classifiers and not result.questions],
         "questions": None,
-        "graded": {name: spreads(one, result, items) for name, one in marked.items() if one.gives not in _UNGRADED},
-        "explained": {name: overview(one) for name, one in marked.items() if one.gives == "attributions"},
+        "graded": {name: spreads(one, result, items) for name, one in scored.items() if one.gives not in _UNGRADED},
+        "explained": {name: overview(one) for name, one in scored.items() if one.gives == "attributions"},
         "deployment": scores.what_to_deploy(result),
         "lengths": scores.against_length(result),
         "slices": [],
-        "averaged": [name for name, one in marked.items() if len(one.answers.labels) > 1],
-        "weighted": items.key.weights is not None,
+        "averaged": [name for name, one in scored.items() if len(one.answers.labels) > 1],
+        "weighted": items.gold.weights is not None,
     }
     if result.task.several:
         from harness.report import questions
 
-        views["questions"] = questions.view(result, items.gold, marked)
+        views["questions"] = questions.view(result, items.rows, scored)
     if items.slices:
         from harness.report.slices import slice_scores
 
-        views["slices"] = slice_scores(result, items, marked)
+        views["slices"] = slice_scores(result, items, scored)
     test_sets = result.dataset.get("splits", {}).get("other_tests", ())
     context |= views | {
-        "methods": methods(result, items.key),
-        "changes": changes(result, marked),
+        "methods": methods(result, items.gold),
+        "changes": changes(result, scored),
         "cost": scores.cost_table(context["systems"] | result.consulted, result.measures),
-        "finished": list(marked),
+        "finished": list(scored),
         "test_sets": [name for name in test_sets if (out.parent / f"@{name}" / REPORT).is_file()],
-        "scored": [name for name, one in marked.items() if one.answers.scores is not None],
+        "scored": [name for name, one in scored.items() if one.answers.scores is not None],
         "shortened": documents.shortened,
         "blocks": documents.blocks(),
     }
@@ -100,7 +100,7 @@ def _write(result: Result, documents: Documents, out: Path) -> Path:
         "classes": context["classes"],
         "metrics": context["metrics"],
         "fields": result.fields,
-        "systems": {name: _system(system, marked.get(name)) | answers[name] for name, system in result.systems.items()},
+        "systems": {name: _system(system, scored.get(name)) | answers[name] for name, system in result.systems.items()},
         "items": items.columns(),
     }
     scripts = [
@@ -113,16 +113,16 @@ def _write(result: Result, documents: Documents, out: Path) -> Path:
     return page.write(out, context, data=data)
 
 
-def _system(system: SystemResult, marked: ScoredOutputs | None) -> dict[str, Any]:
+def _system(system: SystemResult, scored: ScoredOutputs | None) -> dict[str, Any]:
     shown = system.model_dump(mode="json", include={"metrics", "confusion", "gives"})
     shown |= system.about.model_dump(include={"input", "verifies"})
     shown["criteria"] = system.details.get("criteria")
-    if marked and marked.answers.scores is not None:
+    if scored and scored.answers.scores is not None:
         from harness.report import curves
 
-        shown["curves"] = curves.by_class(marked.answers)
-        if marked.key.binary:
-            shown["thresholds"] = curves.thresholds(marked.answers, _threshold(system), system.about.strict_threshold)
+        shown["curves"] = curves.by_class(scored.answers)
+        if scored.gold.binary:
+            shown["thresholds"] = curves.thresholds(scored.answers, _threshold(system), system.about.strict_threshold)
     return shown
 
 

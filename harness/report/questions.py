@@ -28,11 +28,11 @@ REVIEWERS = "the reviewers"
 _COLUMNS = ("item", "question", "system", "reviewers_answer", "system_answer", "quote", "rationale", "problem", "times")
 
 
-def view(result: Result, items: Sequence[GoldItem], marked: Mapping[str, ScoredOutputs]) -> dict[str, Any]:
+def view(result: Result, items: Sequence[GoldItem], scored: Mapping[str, ScoredOutputs]) -> dict[str, Any]:
     """What the template and the scripts need."""
     task, drawn = result.task, {}
-    if 0 < len(figures.domains(task)) * len(items) * (len(marked) + 1) <= MOST_LIGHTS:
-        for name, outputs in {REVIEWERS: None, **{name: one.outputs for name, one in marked.items()}}.items():
+    if 0 < len(figures.domains(task)) * len(items) * (len(scored) + 1) <= MOST_LIGHTS:
+        for name, outputs in {REVIEWERS: None, **{name: one.outputs for name, one in scored.items()}}.items():
             own = task, _studies(result, items, outputs), _credit(name)
             drawn[name] = {"summary": figures.summary(*own), "lights": figures.traffic_lights(*own)}
     return {
@@ -42,8 +42,8 @@ def view(result: Result, items: Sequence[GoldItem], marked: Mapping[str, ScoredO
             name: shown(task.named[name], answer) if isinstance(task.named[name], Choice) else answer
             for name, answer in (result.commonest.answers if result.commonest else {}).items()
         },
-        "unreadable": {name: _unreadable(one) for name, one in marked.items()},
-        "matrices": {name: list(_matrices(one)) for name, one in marked.items()},
+        "unreadable": {name: _unreadable(one) for name, one in scored.items()},
+        "matrices": {name: list(_matrices(one)) for name, one in scored.items()},
         "agreement": [
             {"system": name, "metric": metric_words(metric)["label"], "question": question or "all"}
             | {"lead": lead.model_dump(), "verdict": as_well(lead)}
@@ -58,14 +58,14 @@ def view(result: Result, items: Sequence[GoldItem], marked: Mapping[str, ScoredO
 def _unreadable(scored: ScoredOutputs) -> float:
     """The share of answers, since one may be unreadable in a reply whose others are not."""
     outputs = (output for own in scored.outputs.values() for output in own)
-    return fmean(output.answer(name).status != "ok" for output in outputs for name in scored.key.task.named)
+    return fmean(output.answer(name).status != "ok" for output in outputs for name in scored.gold.task.named)
 
 
 def _matrices(scored: ScoredOutputs) -> Iterator[dict[str, Any]]:
     """One for each question of one class, and one for each of a question's several classes."""
-    for name, question in scored.key.task.named.items():
+    for name, question in scored.gold.task.named.items():
         for head, own in zip(question.heads, scored.heads(name), strict=False):
-            matrix = confusion(own.answers, own.key.classes).model_dump()
+            matrix = confusion(own.answers, own.gold.classes).model_dump()
             names = {"name": head.name, "question": name, "whole": not isinstance(question, Classes)}
             yield matrix | names | {"classes": [shown(head, one) for one in head.classes]}
 
@@ -96,8 +96,8 @@ def write_run_figures(run: RunFolder, out: Path, system: str | None, reviewers: 
             f"Say whose judgements to draw, with --reviewers or with --system: {some(result.systems, 30)}."
         )
     name = REVIEWERS if reviewers else system or next(iter(result.systems))
-    outputs = None if reviewers else run.marked(name).outputs
-    return figures.write_figures(out, result.task, _studies(result, run.key.items, outputs), _credit(name))
+    outputs = None if reviewers else run.scored(name).outputs
+    return figures.write_figures(out, result.task, _studies(result, run.gold.items, outputs), _credit(name))
 
 
 def write_disagreements(run: RunFolder, out: Path) -> Path:
@@ -120,7 +120,7 @@ def write_disagreements(run: RunFolder, out: Path) -> Path:
 
 def _disagreements(run: RunFolder) -> Iterator[list[sheets.Cell]]:
     answered = {name: by_item(run.outputs(name)) for name in run.result.systems}
-    for item in run.key.items:
+    for item in run.gold.items:
         for question in (one for one in run.result.questions if one.name in item.answers):
             gold = item.answers[question.name]
             for system, outputs in answered.items():

@@ -34,19 +34,19 @@ _COUNTED = {
 """A proportion's denominator, by which it counts of a true positive, a miss, a false alarm and a true negative."""
 
 
-def slice_scores(result: Result, items: Items, marked: Mapping[str, ScoredOutputs]) -> list[dict[str, Any]]:
+def slice_scores(result: Result, items: Items, scored: Mapping[str, ScoredOutputs]) -> list[dict[str, Any]]:
     """For each column: its parts, the part of each item, and estimates by system, part and metric."""
-    by_id = sorted(range(len(items.gold)), key=lambda at: items.gold[at].id)  # The order of the answer key.
+    by_id = sorted(range(len(items.rows)), key=lambda at: items.rows[at].id)  # The order of the answer key.
     columns = []
     with closing(Cache()) as cache:
         for column, values in items.slices.items():
             names, part = divide(values)
             members = [np.flatnonzero(part[by_id] == at) for at in range(len(names))]
-            scores = {name: [_scores(one.take(own), result, cache) for own in members] for name, one in marked.items()}
+            scores = {name: [_scores(one.take(own), result, cache) for own in members] for name, one in scored.items()}
             sizes = [len(own) for own in members]
             found = {"column": column, "names": names, "sizes": sizes, "part": part.tolist(), "scores": scores}
             if result.positive:
-                positive = np.array([item.gold == POSITIVE for item in items.key.items])
+                positive = np.array([item.gold == POSITIVE for item in items.gold.items])
                 found["positives"] = [int(positive[own].sum()) for own in members]
             columns.append(found)
     return columns
@@ -61,7 +61,7 @@ def _basis(part: ScoredOutputs, name: str) -> tuple[float, str]:
     """How many items a score rests on, and of what kind: a proportion's denominator, or else the rarer class."""
     metric, answers = find_metric(name), part.prepared(name)
     if answers is None or part.gives != "label" or not answers.binary:
-        return len(part.key.items), ""
+        return len(part.gold.items), ""
     if isinstance(metric, Proportion):
         kind = _COUNTED.get(tuple(metric.among(np.array([1, 1, 0, 0]), np.array([1, 0, 1, 0]))), "")
         return float(metric.among(answers.gold, answers.labels).sum(axis=-1).mean()), kind

@@ -114,8 +114,8 @@ def _with_parts(metrics: Sequence[str], task: Task) -> list[str]:
 
 
 def _confusions(scored: ScoredOutputs) -> dict[str, Confusion]:
-    heads = {name: scored.heads(name) for name, question in scored.key.task.named.items() if len(question.heads) == 1}
-    return {name: confusion(own[0].answers, own[0].key.classes) for name, own in heads.items() if own}
+    heads = {name: scored.heads(name) for name, question in scored.gold.task.named.items() if len(question.heads) == 1}
+    return {name: confusion(own[0].answers, own[0].gold.classes) for name, own in heads.items() if own}
 
 
 def _commonest(gold: Gold, metrics: Sequence[str], systems: Mapping[str, ScoredOutputs]) -> Commonest:
@@ -173,7 +173,7 @@ def _before_and_after(executor: Executor, name: str, after: ScoredOutputs) -> di
     """A fitted threshold would undo what calibration does to the labels, so then only the scores are compared."""
     plan = executor.plan
     raw = [o for job in plan.tests(name) for o in executor.uncalibrated(job, [e.item for e in plan.examples(job)])]
-    before, cut = after.key.mark(raw), plan.card.systems[name].tunes_threshold
+    before, cut = after.gold.mark(raw), plan.card.systems[name].tunes_threshold
     metrics = [metric for metric in plan.card.metrics_of(name) if not cut or find_metric(metric).needs_scores]
     return {one: (before.estimate(one), after.estimate(one)) for one in dict.fromkeys([*_OF_CALIBRATION, *metrics])}
 

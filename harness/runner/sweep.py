@@ -102,7 +102,7 @@ def _score(
     )
     if (answers := scored.prepared(metric.name)) is None:
         return TrialScore(None, metric.unavailable)
-    value = finite(scored.key.metric(metric.name).value(answers))
+    value = finite(scored.gold.metric(metric.name).value(answers))
     return TrialScore(value, metric.undefined if value is None else None)
 
 

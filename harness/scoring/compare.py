@@ -18,9 +18,9 @@ from harness.scoring.score import ALPHA, Gold, ScoredOutputs
 class Side:
     name: str
     path: Path
-    key: Gold
+    gold: Gold
     mark: Callable[[Gold], ScoredOutputs]
-    """Scores its outputs. Two cards may number the same classes differently, so both sides take one key."""
+    """Scores its outputs. Two cards may number the same classes differently, so both sides take one gold."""
     metrics: Sequence[str]
     """Those of its card."""
     measures: Mapping[str, str]
@@ -36,14 +36,14 @@ def open_system(path: Path) -> Side:
     result = run.result
     measures = {measure: taken.hash for measure, taken in result.measures.items()}
     judges = {measure: frozenset(taken.usage.answered_by) for measure, taken in result.measures.items() if taken.usage}
-    return Side(name, path, run.key, partial(run.marked, name), result.metrics, measures, result.test_hash, judges)
+    return Side(name, path, run.gold, partial(run.scored, name), result.metrics, measures, result.test_hash, judges)
 
 
 def compare_sides(one: Side, other: Side, metrics: Sequence[str] = ()) -> Comparison:
     """The first minus the second. By default, on the metrics of their cards."""
-    a, b, gold = one.path, other.path, one.key
+    a, b, gold = one.path, other.path, one.gold
     hashes = {one.test_hash, other.test_hash} - {None}
-    if len(hashes) > 1 or gold.items != other.key.items:
+    if len(hashes) > 1 or gold.items != other.gold.items:
         limits = one.test_hash and one.test_hash == other.test_hash
         cause = "with different limits" if limits else "on different test items, labels or folds"
         raise InputError(f"{a} and {b} were run {cause}, so they cannot be paired. Run both on the same ones.")

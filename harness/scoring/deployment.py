@@ -12,7 +12,7 @@ from harness.scoring.score import ALPHA, ScoredOutputs
 
 def deployment(families: Families, scored: Mapping[str, ScoredOutputs], margin: float) -> Deployment | None:
     """Of a family, only the typical system is a candidate."""
-    metric, kin = next(iter(scored.values())).key.metric(families.metric), families.typical()
+    metric, kin = next(iter(scored.values())).gold.metric(families.metric), families.typical()
     costs = {name: families.systems[name].per_1000 or RunningCost() for name in kin}
     merit = {name: families.sign * families.value(name) for name in kin}
     priced = sorted((name for name in kin if costs[name].dollars is not None), key=lambda name: _expense(costs[name]))

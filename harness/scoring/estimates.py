@@ -36,7 +36,7 @@ def estimates(scored: ScoredOutputs, metrics: Sequence[str], cache: Cache, afres
 def confusion_of(scored: ScoredOutputs, cache: Cache) -> Confusion:
     if stored := cache.get(name := digest("confusion", _basis(scored))):
         return Confusion(**stored)
-    found = confusion(scored.answers, scored.key.classes)
+    found = confusion(scored.answers, scored.gold.classes)
     cache.put("estimate", [(name, found.model_dump())])
     return found
 
@@ -44,7 +44,7 @@ def confusion_of(scored: ScoredOutputs, cache: Cache) -> Confusion:
 def _basis(scored: ScoredOutputs) -> str:
     arrays = [getattr(scored.answers, field.name) for field in fields(scored.answers)]
     contents = [(np.shape(x), x is None or hashlib.sha256(np.asarray(x).tobytes()).hexdigest()) for x in arrays]
-    return digest(_code(), scored.key.method, scored.key.classes, contents)
+    return digest(_code(), scored.gold.method, scored.gold.classes, contents)
 
 
 @lru_cache(maxsize=1)

@@ -96,7 +96,7 @@ class RunFolder:
                 yield from json.loads(b"[%b]" % b",".join(batch))
 
     @cached_property
-    def key(self) -> Gold:
+    def gold(self) -> Gold:
         return Gold.stored(map(GoldItem.read, self.rows(ITEMS)), self.result)
 
     def stored_outputs(self, system: str) -> Iterator[tuple[Output, dict[str, Any]]]:
@@ -115,11 +115,11 @@ class RunFolder:
             outputs.append(output)
         return outputs
 
-    def marked(self, system: str, gold: Gold | None = None) -> ScoredOutputs:
+    def scored(self, system: str, gold: Gold | None = None) -> ScoredOutputs:
         outputs = self.outputs(system)
         if not self.result.systems[system].complete:
             raise InputError.at(self.path / system, None, "is incomplete, so it has no scores. Run the card again.")
-        return (gold or self.key).mark(outputs, self.result.systems[system].gives)
+        return (gold or self.gold).mark(outputs, self.result.systems[system].gives)
 
 
 def _stored(folder: Path) -> Result | None:

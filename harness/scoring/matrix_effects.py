@@ -44,7 +44,7 @@ def _effects(
         return
     second = " + ".join(rest)
     for whole in card.metrics_of(one):
-        for metric in (whole, *parts_of(whole, scored[one].key.task)):
+        for metric in (whole, *parts_of(whole, scored[one].gold.task)):
             answers = [scored[row[column]].prepared(metric) for row in grid.values() for column in columns]
             means = [
                 _by_paper(own) for own in answers if own and own.terms and not find_metric(metric).too_few_rated(own)

@@ -195,7 +195,7 @@ def _have_scores(outputs: Sequence[Output]) -> bool:
 class ScoredOutputs:
     """One system's answers beside the gold."""
 
-    key: Gold
+    gold: Gold
     answers: Predictions
     """With several questions, the gold is 0, and so is the label of an output whose answers are all right."""
     gives: Shape = "label"
@@ -213,30 +213,30 @@ class ScoredOutputs:
         They hold only the items that have its gold, and there are none if no item has.
         """
         if name not in self._heads:
-            question = self.key.task.named[name]
-            items = (item for item in self.key.items if name in item.answers and question.heads)
+            question = self.gold.task.named[name]
+            items = (item for item in self.gold.items if name in item.answers and question.heads)
             split = [output.labels(question) for item in items for output in self.outputs[item.id]]
-            golds = self.key.heads(question)
+            golds = self.gold.heads(question)
             self._heads[name] = [gold.mark([own[at] for own in split]) for at, gold in enumerate(golds)]
         return self._heads[name]
 
     def take(self, items: Ints) -> "ScoredOutputs":
         """With only the items at these places in the gold."""
-        gold = replace(self.key, items=[self.key.items[at] for at in items])
+        gold = replace(self.gold, items=[self.gold.items[at] for at in items])
         return ScoredOutputs(gold, self.answers.take(items), self.gives, self.outputs)
 
     def prepared(self, metric: str) -> Predictions | None:
         if metric not in self._prepared:
-            self._prepared[metric] = self._prepare(self.key.metric(metric)) if self.fits(metric) else None
+            self._prepared[metric] = self._prepare(self.gold.metric(metric)) if self.fits(metric) else None
         return self._prepared[metric]
 
     def _prepare(self, metric: Metric) -> Predictions | None:
         if isinstance(metric, OverQuestions):
-            parts = [(self.key.judged(piece.question.name), self._prepare_piece(piece)) for piece in metric.pieces]
+            parts = [(self.gold.judged(piece.question.name), self._prepare_piece(piece)) for piece in metric.pieces]
             return with_parts(self.answers, parts)
         if not isinstance(metric, MeanMetric):
-            return metric.prepare(self.answers, self.key.classes)
-        items = self.key.items
+            return metric.prepare(self.answers, self.gold.classes)
+        items = self.gold.items
         golds: list[Mapping[str, Any]] = [item.answers for item in items]
         if isinstance(metric, QuoteMetric):
             cited = (
@@ -249,22 +249,22 @@ class ScoredOutputs:
         return replace(self.answers, terms=terms) if terms else None
 
     def _prepare_piece(self, piece: Piece) -> Predictions | None:
-        question, judged = piece.question, np.flatnonzero(self.key.judged(piece.question.name))
+        question, judged = piece.question, np.flatnonzero(self.gold.judged(piece.question.name))
         if not len(judged):
             return self.answers.take(judged)
         if piece.head is not None:
             return self.heads(question.name)[piece.head]._prepare(piece.metric)
         own = self.take(judged)
         if not isinstance(piece.metric, AnswerMetric):  # A metric of fields.
-            outputs = {item.id: [o.about(question) for o in self.outputs[item.id]] for item in own.key.items}
+            outputs = {item.id: [o.about(question) for o in self.outputs[item.id]] for item in own.gold.items}
             return replace(own, outputs=outputs)._prepare(replace(piece.metric, of_class=question.name))
         return own._prepare(piece.metric)
 
     def estimate(self, metric: str) -> Estimate:
-        return self.key.metric(metric).estimate(self.prepared(metric), self.key.method)
+        return self.gold.metric(metric).estimate(self.prepared(metric), self.gold.method)
 
     def minus(self, other: "ScoredOutputs", metric: str, level: float = 0.95) -> Difference:
-        return self.key.metric(metric).compare(self.prepared(metric), other.prepared(metric), self.key.method, level)
+        return self.gold.metric(metric).compare(self.prepared(metric), other.prepared(metric), self.gold.method, level)
 
     def mcnemar(self, other: "ScoredOutputs") -> McNemar | None:
         """With repeats or groups, each item or group counts once, for the system that is right more often on it."""
@@ -295,9 +295,9 @@ class Pairs:
     @classmethod
     def of(cls, systems: Mapping[str, ScoredOutputs], name: str) -> "Pairs":
         names = [one for one, scored in systems.items() if scored.fits(name)]
-        metric = systems[names[0]].key.metric(name) if names else find_metric(name)
+        metric = systems[names[0]].gold.metric(name) if names else find_metric(name)
         answers = {at: own for at, one in enumerate(names) if (own := systems[one].prepared(name)) is not None}
-        method = systems[names[0]].key.method if names else "default"
+        method = systems[names[0]].gold.method if names else "default"
         upper, notes = np.full((len(_FIGURES), len(names), len(names)), np.nan), {}
         together = len(answers) > _ONE_BY_ONE and not isinstance(metric, MeanMetric | OverQuestions)
         for a, b in _resample_together(metric, answers, method, upper) if together else combinations(answers, 2):
@@ -358,10 +358,10 @@ def over_folds(scored: ScoredOutputs, metric: str) -> tuple[float, float] | None
     if answers.folds is None or scored.gives != "label" or find_metric(metric).reads != "label":
         return None
     how = find_metric(metric)
-    for runs in np.split(np.arange(len(answers.labels)), len(scored.key.items[0].folds)):  # Each round's repeats.
+    for runs in np.split(np.arange(len(answers.labels)), len(scored.gold.items[0].folds)):  # Each round's repeats.
         scores = None if answers.scores is None else answers.scores[runs]
         own, folds = replace(answers, labels=answers.labels[runs], scores=scores, folds=None), answers.folds[runs[0]]
         for fold in np.unique(folds):
-            prepared = how.prepare(own.take(np.flatnonzero(folds == fold)), scored.key.classes)
+            prepared = how.prepare(own.take(np.flatnonzero(folds == fold)), scored.gold.classes)
             values.append(np.nan if prepared is None else how.value(prepared))
     return (fmean(values), stdev(values)) if len(values) > 1 and all(map(isfinite, values)) else None

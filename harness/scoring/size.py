@@ -48,10 +48,10 @@ def size_from_pilot(
     sides = open_system(Path(a)), open_system(Path(b))
     pilot = compare_sides(*sides, [metric] if metric else [])
     name, found = next(iter(pilot.metrics.items()))
-    first, second = (side.mark(sides[0].key).prepared(name) for side in sides)
+    first, second = (side.mark(sides[0].gold).prepared(name) for side in sides)
     if found.difference is None or first is None or second is None:
         raise InputError(f"{find_metric(name).heading} is {found.note} Name another with --metric.")
-    size = size_for(sides[0].key.metric(name), first, second, difference, power)
+    size = size_for(sides[0].gold.metric(name), first, second, difference, power)
     return size.model_copy(update={"pilot_items": pilot.n})
 
 

@@ -26,7 +26,7 @@ def always(answers: dict[str, Answer], gold: Gold) -> ScoredOutputs:
 def agreement(scored: ScoredOutputs, test: Sequence[Labelled]) -> dict[str, Difference]:
     """By METRIC and METRIC/QUESTION: a system's mean agreement with two reviewers, minus theirs with each other."""
     reviewed, by_metric = {example.item.id: example for example in test if example.reviews}, dict[str, list[Question]]()
-    for question in scored.key.task.questions:
+    for question in scored.gold.task.questions:
         if any(question.name in example.reviews for example in reviewed.values()):
             by_metric.setdefault(_agreement_metric(question), []).append(question)
     found = {}
@@ -50,7 +50,7 @@ def _against_reviewers(
     twice = {f"{side} {one.name}": (one, side) for one in questions for side in (0, 1)}
     task = Task(tuple(replace(question, name=name) for name, (question, _) in twice.items()), several=True)
     items, ours, theirs = [], list[Output](), []
-    for item in (item for item in scored.key.items if item.id in reviewed):
+    for item in (item for item in scored.gold.items if item.id in reviewed):
         reviews = reviewed[item.id].reviews
         both = {name: (reviews[one.name], side) for name, (one, side) in twice.items() if one.name in reviews}
         items.append(replace(item, answers={name: pair[side] for name, (pair, side) in both.items()}))
@@ -58,5 +58,5 @@ def _against_reviewers(
         theirs.append(Output(item.id, answers=dict.fromkeys(twice, Answer(None, "unparsable")) | other))
         for output in scored.outputs[item.id]:
             ours.append(replace(output, answers={name: output.answer(one.name) for name, (one, _) in twice.items()}))
-    gold = replace(scored.key, items=items, task=task)
+    gold = replace(scored.gold, items=items, task=task)
     return gold.mark(ours).minus(gold.mark(theirs), metric)

@@ -28,7 +28,7 @@ def scored(questions, gold, given, groups=None):
 
 
 def value(outputs, metric):
-    return outputs.key.metric(metric).value(outputs.prepared(metric))
+    return outputs.gold.metric(metric).value(outputs.prepared(metric))
 
 
 def scales(n):
@@ -117,7 +117,7 @@ def test_copies_of_a_question_add_no_certainty():
 
 def test_items_can_be_taken_with_their_questions():
     outputs = scored(scales(2), [["a", None, "b"], [None, "c", "d"]], [list("aaa"), list("ccc")])
-    metric, answers = outputs.key.metric("accuracy"), outputs.prepared("accuracy")
+    metric, answers = outputs.gold.metric("accuracy"), outputs.prepared("accuracy")
     assert metric.value(answers.take(np.array([2, 1, 1, 0]))) == approx((1 / 2 + 2 / 3) / 2)
     assert metric.merit(answers).tolist() == [1, 1, 0]
 

@@ -40,7 +40,7 @@ def test_a_stored_cache_of_format_1_still_answers_its_card(monkeypatch):
 
 def test_a_stored_run_of_format_1_is_read_and_scored_again():
     stored = RunFolder.open(SAMPLES / "run-1")
-    assert stored.marked("llm").estimate("mcc").value == approx(stored.result.systems["llm"].metrics["mcc"].value)
+    assert stored.scored("llm").estimate("mcc").value == approx(stored.result.systems["llm"].metrics["mcc"].value)
     assert harness.compare(SAMPLES / "run-1/llm", SAMPLES / "run-1/majority").metrics["accuracy"].difference == approx(
         1 / 3
     )

@@ -39,7 +39,7 @@ def test_one_request_answers_every_kind_of_question(project, server):
     assert '"sequence": How was it made? Give one of ["low", "unclear", "high"].' in prompt_of(requests[0])
     assert result.systems["llm"].usage.off_schema == 0
     assert project.outputs("llm")[0]["answers"]["arms"]["value"][0] == {"arm": "placebo", "events": "7"}
-    stored = RunFolder.open(project.out).marked("llm")
+    stored = RunFolder.open(project.out).scored("llm")
     assert stored.estimate("macro-f1") == result.systems["llm"].metrics["macro-f1"]
 
 

@@ -49,7 +49,7 @@ def test_one_label_cites_the_document(project, server, more):
     assert result.systems["llm"].flags == {"not-in-text": 3}
     cited = {output["item"]: output["citations"][""] for output in project.outputs("llm")}
     assert cited["d0"]["missing"] == [INVENTED] and cited["d5"]["spans"] == [["text", 0, 7]]
-    assert RunFolder.open(project.out).marked("llm").estimate("quotes-found").value == approx(6 / 9)
+    assert RunFolder.open(project.out).scored("llm").estimate("quotes-found").value == approx(6 / 9)
 
 
 def test_an_ensemble_keeps_quotations_of_a_column_that_only_its_member_read(project, server):
@@ -124,7 +124,7 @@ def test_imported_quotations_are_scored_against_marked_evidence(project):
     system = {"kind": "imported", "source": "theirs.csv", "join": "id", "quotes": {"sequence": "why"}}
     found = values(project.run({"a": system}, dataset, ["quotes-found", "quote-overlap", "quote-hits"]), "a")
     assert [found[name] for name in ("quotes-found", "quote-overlap", "quote-hits")] == approx([1, 8 / 26, 1 / 2])
-    assert RunFolder.open(project.out).marked("a").estimate("quote-overlap").value == approx(8 / 26)
+    assert RunFolder.open(project.out).scored("a").estimate("quote-overlap").value == approx(8 / 26)
     for change, message in [({"quotes": {"sequense": "why"}}, "Did you mean"), ({"quotes": True}, "sequence_quote")]:
         with pytest.raises(InputError, match=message):
             project.run({"a": system | change}, dataset)

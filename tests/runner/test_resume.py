@@ -149,7 +149,7 @@ def test_a_stop_at_any_point_in_writing_leaves_one_whole_run(project, provider, 
         patch.setattr(Path, "replace", failing)
         project.run({"llm": LLM})
     stored = RunFolder.open(project.out)
-    assert len(stored.outputs("llm")) == len(stored.key.items) == stored.result.n == (4 if moves < 4 else 10)
+    assert len(stored.outputs("llm")) == len(stored.gold.items) == stored.result.n == (4 if moves < 4 else 10)
 
 
 def test_replies_are_not_held_in_memory(project, provider):

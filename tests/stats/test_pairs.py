@@ -81,7 +81,7 @@ def test_a_pair_that_a_few_draws_would_decide_gets_the_draws_of_compare(monkeypa
 
 def test_a_system_without_the_metric_is_in_no_pair():
     marked = systems([1, 2, 3, 4, 5, 6])
-    marked["s1"] = ScoredOutputs(marked["s1"].key, answers(marked["s1"].answers.gold, marked["s1"].answers.gold))
+    marked["s1"] = ScoredOutputs(marked["s1"].gold, answers(marked["s1"].answers.gold, marked["s1"].answers.gold))
     pairs = Pairs.of(marked, "auroc")
     assert [pairs.pair(0, b) is None for b in range(6)] == [True, True, False, False, False, False]
 
