@@ -37,6 +37,10 @@ def abstracts(split, count):
     return random.Random(0).sample(list(found), min(count, len(found)))
 
 
+def in_rounds(items, rounds):
+    return [items[at * len(items) // rounds : (at + 1) * len(items) // rounds] for at in range(rounds)]
+
+
 def encoder_work(config, lengths):
     """The floating-point operations in the matrix products of a pass with no padding and no last layer."""
     width, layers = config.hidden_size, config.num_hidden_layers - 1

@@ -60,6 +60,7 @@ def test_training_that_runs_out_of_memory_keeps_the_effective_batch(load):
     gradients = []
     for rows in (40, 3):
         encoder = load()
+        encoder.model.requires_grad_(True)
         encoder.batch_tokens, passes = 200, with_room_for(encoder, rows, after=1)
         finetune._accumulate(encoder, encoder.read(TEXTS, True)[0], torch.arange(40)[:, None] % 2, [torch.ones(2)])
         gradients.append(torch.cat([p.grad.flatten() for p in encoder.model.parameters() if p.grad is not None]))

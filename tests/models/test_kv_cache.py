@@ -70,6 +70,15 @@ def test_rows_that_grow_and_wind_back_get_the_logits_of_a_fresh_pass(kind, setti
         assert agree(rows, stock)
 
 
+@pytest.mark.parametrize("by_head", [False, kv_cache.outruns_fused_attention(torch.ones(1))])
+def test_a_row_that_attends_in_several_parts_gets_the_logits_of_a_fresh_pass(monkeypatch, by_head):
+    monkeypatch.setattr(kv_cache, "outruns_fused_attention", lambda values: by_head)
+    monkeypatch.setattr(kv_cache, "_QUERIES", 14)
+    rows = [Row(PREFIX), Row(PREFIX + PREFIX[:29])]
+    finish(kv_cache_for(tiny(), 1000), rows)
+    assert agree(rows, tiny())
+
+
 def test_a_shared_prefix_is_computed_once_and_rows_then_share_each_pass():
     model, rows = tiny(), five_rows()
     cache, passes = kv_cache_for(model, 1000), watch(model)

@@ -62,7 +62,9 @@ def test_embeddings_are_the_mean_of_the_stock_hidden_states(load, layout, kind):
     )
 
 
-@pytest.mark.parametrize(("kind", "settings"), [("electra", {}), ("bert", {"is_decoder": True})])
+@pytest.mark.parametrize(
+    ("kind", "settings"), [("electra", {}), ("bert", {"is_decoder": True}), ("bert", {"hidden_act": "relu"})]
+)
 def test_another_architecture_keeps_its_own_pass(load, kind, settings):
     encoder, tokens = load(kind, **settings), rows()
     assert torch.allclose(encoder.logits(tokens).softmax(-1), stock_probabilities(encoder, tokens), atol=1e-5)
@@ -79,6 +81,7 @@ def test_bf16_stays_near_fp32_and_exact_is_fp32(load, layout):
 def test_gradients_are_those_of_the_stock_pass(load, layout, kind):
     encoder = load(kind)
     ((_, inputs),) = encoder.batches(rows())
+    encoder.model.requires_grad_(True)
     wanted = [encoder.model.get_input_embeddings().weight, *encoder.model.parameters()]
     ours, theirs = (
         torch.autograd.grad(forward(inputs)[:, 0].sum(), wanted, materialize_grads=True)

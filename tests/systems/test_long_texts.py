@@ -98,7 +98,7 @@ def test_a_ready_classifier_gives_the_mean_of_its_windows_in_any_batch(project, 
 def test_the_gradient_in_pieces_is_that_of_the_pooled_loss_under_the_same_dropout(tmp_path, tiny_bert):
     tiny_bert(tmp_path / "bert", list("abcde"))
     model = load(tmp_path / "bert")
-    model.model.train()
+    model.model.train().requires_grad_(True)
     model.batch_tokens = 32
     texts, _ = model.read([row["text"] for row in long_documents(4)], whole=True)
     labels = torch.tensor([[0, 2], [1, finetune.BLANK], [finetune.BLANK, 0], [1, 1]])

@@ -1,5 +1,6 @@
 """A local chat model and its replies, held to the schema, so that even a small model always gives a valid answer."""
 
+import copy
 import json
 import re
 from collections import defaultdict
@@ -33,12 +34,17 @@ class _Fp32Head(torch.nn.Module):
 
     def __init__(self, head: torch.nn.Linear) -> None:
         super().__init__()
-        self.weight = torch.nn.Parameter(head.weight.float())  # A copy, since the embeddings may share it.
-        self.bias = None if head.bias is None else torch.nn.Parameter(head.bias.float())
+        self.linear = copy.deepcopy(head).float()  # A copy, since the embeddings may share its weights.
+
+    @property
+    def weight(self) -> torch.Tensor:
+        """Some architectures look at its type."""
+        return self.linear.weight
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
         with torch.autocast(states.device.type, enabled=False):
-            return torch.nn.functional.linear(states.float(), self.weight, self.bias)
+            logits: torch.Tensor = self.linear(states.float())
+        return logits
 
 
 class CausalModel:

@@ -1,7 +1,8 @@
 """Two key-value caches for a causal model. Both compute only new tokens, so a fixed instruction is read once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
@@ -9,10 +10,12 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from harness.models.device import smaller
+from harness.models.kernels import PreparedLinear, attention_by_head, outruns_fused_attention, prepare_linear_layers
 
 FAMILIES = {"granite", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "smollm3"}
 """Architectures in which tokens meet only in plain attention, so that several sequences can lie end to end."""
 _LEAST = 16  # Tokens: the smallest pass, and the shortest prefix that is worth waiting for.
+_QUERIES = 384  # That attend at once on a CPU. Their scores then stay in its cache, and few of them are masked.
 _SPARE = 128  # Tokens by which a row's memory grows.
 _CAPACITY = 2**30  # Bytes for keys and values, where the device does not say what is free.
 
@@ -63,11 +66,11 @@ def kv_cache_for(model: Any, chunk: int) -> "BatchedCache | StockCache":
     )
 
 
-def _keeps_every_token(cache: Any) -> bool:
+def _keeps_every_token(past: Any) -> bool:
     """Sliding-window and recurrent layers do not, and so cannot be wound back."""
     from transformers.cache_utils import DynamicLayer
 
-    return all(type(layer) is DynamicLayer for layer in cache.layers)
+    return all(type(layer) is DynamicLayer for layer in past.layers)
 
 
 class StockCache:
@@ -107,7 +110,10 @@ class Piece(NamedTuple):
 
     row: Row
     ids: list[int]
-    mask: Tensor | None = None
+
+
+Masks = Callable[[int, int, torch.dtype], Tensor]
+"""Gives what hides later keys from so many tokens, the last of so many keys."""
 
 
 class BatchedCache:
@@ -121,6 +127,10 @@ class BatchedCache:
         model.set_attn_implementation("harness_rows")
         # The layers' outputs are then summed in fp32, which halves the error of bf16 at no cost in time.
         model.get_input_embeddings().register_forward_hook(lambda _table, _ids, embedded: embedded.float())
+        prepare_linear_layers(model)
+        for module in model.modules():
+            if isinstance(module, PreparedLinear):
+                module.discard_original()
         self._model, self._chunk, self._last = model, chunk, Row([])
         config = model.config
         self._group: int = config.num_attention_heads // config.num_key_value_heads
@@ -170,7 +180,7 @@ class BatchedCache:
         ids: list[int] = []
         positions: list[int] = []
         ends = []
-        for row, new, _ in pieces:
+        for row, new in pieces:
             ids += new
             positions += range(len(row.seen), len(row.seen) + len(new))
             ends.append(len(ids) - 1)
@@ -181,30 +191,53 @@ class BatchedCache:
                 position_ids=torch.tensor([positions], device=device),
                 logits_to_keep=torch.tensor(ends, device=device),
                 use_cache=False,
-                pieces=[piece._replace(mask=self._mask(len(piece.row.seen), len(piece.ids))) for piece in pieces],
+                pieces=pieces,
+                masks=cache(self._mask),  # Every layer uses the same ones.
             ).logits[0]
-        for (row, new, _), found in zip(pieces, logits.float().cpu(), strict=True):
+        for (row, new), found in zip(pieces, logits.float().cpu(), strict=True):
             row.seen = row.seen + new
             if len(row.seen) == len(row.tokens):
                 row.logits, self._last = found, row
 
-    def _mask(self, seen: int, new: int) -> Tensor | None:
-        if new == 1:
-            return None
-        hidden = torch.full((new, seen + new), -torch.inf, dtype=self._model.dtype, device=self._model.device)
-        return hidden.triu(seen + 1).repeat(self._group, 1)
+    def _mask(self, tokens: int, keys: int, dtype: torch.dtype) -> Tensor:
+        hidden = torch.full((tokens, keys), -torch.inf, dtype=dtype, device=self._model.device)
+        return hidden.triu(keys - tokens + 1).repeat_interleave(self._group, dim=0)
 
 
 def _attend(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, _: Any, *, scaling: float, pieces: list[Piece], **rest: Any
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    _: Any,
+    *,
+    scaling: float,
+    pieces: list[Piece],
+    masks: Masks,
+    **rest: Any,
 ) -> tuple[Tensor, None]:
     """In the form that transformers calls. Each row attends to its own keys and values."""
-    sizes, attended = [len(piece.ids) for piece in pieces], []
+    sizes, attended = [len(piece.ids) for piece in pieces], list[Tensor]()
     both = torch.cat([key.to(value.dtype), value])  # Rotation leaves the keys in fp32.
-    for piece, queries, new in zip(pieces, query.split(sizes, 2), both.split(sizes, 2), strict=True):
-        keys, values = piece.row.extend(module.layer_idx, new).split(1)
-        # Heads that share their keys ask as one head with more queries, which saves copying the keys for each.
-        grouped = queries.reshape(1, keys.shape[1], -1, keys.shape[3])
-        found = scaled_dot_product_attention(grouped, keys, values, piece.mask, scale=scaling)
-        attended.append(found.reshape(queries.shape).transpose(1, 2))
-    return torch.cat(attended, dim=1), None
+    # Heads that share their keys ask as one head with more queries, which saves copying the keys for each.
+    grouped = query[0].mul_(scaling).unflatten(0, (key.shape[1], -1)).transpose(1, 2)
+    for piece, queries, new in zip(pieces, grouped.split(sizes, 1), both.split(sizes, 2), strict=True):
+        keys, values = piece.row.extend(module.layer_idx, new)
+        attended += _causal_attention(queries, keys, values, masks)
+    return torch.cat([part.transpose(0, 1) for part in attended]).view(1, sum(sizes), query.shape[1], -1), None
+
+
+def _causal_attention(query: Tensor, key: Tensor, value: Tensor, masks: Masks) -> Iterator[Tensor]:
+    """For the last tokens of a sequence, in parts. Queries and parts are by key head, token, query head and feature."""
+    _, new, group, _ = query.shape
+    by_head = new >= _LEAST and outruns_fused_attention(value)
+    end = key.shape[1] - new
+    for part in query.split(max(1, _QUERIES // group) if by_head else new, dim=1):
+        end += (count := part.shape[1])
+        queries, keys, values = part.flatten(1, 2), key[:, :end], value[:, :end]
+        if by_head:
+            found = attention_by_head(queries, keys, values, masks(count, count, torch.float32))
+        else:
+            mask = masks(count, end, value.dtype) if count > 1 else None
+            found = scaled_dot_product_attention(queries[None], keys[None], values[None], mask, scale=1)
+        yield found.reshape(part.shape)

@@ -156,6 +156,7 @@ def _with_new_head(job: TrainingJob) -> Encoder:
     options |= {"problem_type": "single_label_classification", "ignore_mismatched_sizes": True}
     alone = replace(job.device, copies=1)  # Copies on other GPUs would not be trained.
     encoder = Encoder("AutoModelForSequenceClassification", job.base.folder, alone, job.max_tokens, **options)
+    encoder.model.requires_grad_(True)
     # A checkpoint's own head may have the right size and still mean other classes.
     output = output_layer(encoder.model)
     torch.nn.init.normal_(output.weight, std=0.02)

@@ -12,6 +12,7 @@ import torch
 from harness.core.errors import InputError
 from harness.models.device import Device, smaller
 from harness.models.encoder.packed import Inputs, Packed, covers
+from harness.models.kernels import prepare_linear_layers
 from harness.models.loading import load_pretrained, moved
 
 Tokens = list[int]
@@ -61,6 +62,7 @@ class Encoder:
         self.tokenizer, model, self.missing = load_pretrained(auto_class, folder, dtype=torch.float32, **options)
         if auto_class == "AutoModelForSequenceClassification":
             output_layer(model).register_forward_hook(_again_in_fp32)
+        prepare_linear_layers(model)
         self.model, self.device = moved(model, device.name), device
         self.batch_tokens = device.batch_tokens
         """Halved whenever memory runs out."""

@@ -13,8 +13,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import dropout, relu, scaled_dot_product_attention
 
+from harness.models.kernels import attention_by_head, autocast_type, outruns_fused_attention
+
 Inputs = dict[str, Tensor]
 """What the stock pass takes, padded on the right."""
+_SHORTEST = 192  # Tokens. In a shorter text, a call for each head costs more than it saves.
+_LONGEST = 1024  # Tokens. The scores of a longer text take too much memory to hold at once.
 _LEVELS = 2**16  # Each element gets 16 random bits, so a rate is met to within 1 in 131,072.
 
 
@@ -27,7 +31,6 @@ class Layer(NamedTuple):
     mix_dropout: Any
     mix_norm: Any
     up: Any
-    activation: Any
     down: Any
     down_dropout: Any
     down_norm: Any
@@ -43,9 +46,9 @@ class Family(NamedTuple):
 
 _BERT = """attention.self.query attention.self.key attention.self.value attention.self.dropout
     attention.output.dense attention.output.dropout attention.output.LayerNorm
-    intermediate.dense intermediate.intermediate_act_fn output.dense output.dropout output.LayerNorm"""
+    intermediate.dense output.dense output.dropout output.LayerNorm"""
 _DISTILBERT = """attention.q_lin attention.k_lin attention.v_lin attention.dropout attention.out_lin - sa_layer_norm
-    ffn.lin1 ffn.activation ffn.lin2 ffn.dropout output_layer_norm"""
+    ffn.lin1 ffn.lin2 ffn.dropout output_layer_norm"""
 _ROBERTA = Family("encoder.layer", _BERT, lambda model, first: model.classifier(first))
 FAMILIES = {
     "bert": Family("encoder.layer", _BERT, lambda m, first: m.classifier(m.dropout(m.bert.pooler(first)))),
@@ -58,7 +61,9 @@ FAMILIES = {
 
 
 def covers(model: Any) -> bool:
-    return model.config.model_type in FAMILIES and not getattr(model.config, "is_decoder", False)
+    config = model.config
+    activation = getattr(config, "hidden_act", None) or getattr(config, "activation", None)
+    return config.model_type in FAMILIES and activation == "gelu" and not getattr(config, "is_decoder", False)
 
 
 class Block(NamedTuple):
@@ -97,7 +102,8 @@ class Packed:
         states, blocks = _pack(self._model.base_model.embeddings(**given), inputs.get("attention_mask"))
         for layer in self._layers[:depth]:
             # One fused product for the three is no faster on a CPU, and joining their weights has a cost.
-            three = [_unpacked(project(states), blocks) for project in (layer.query, layer.key, layer.value)]
+            rows = autocast_type(states)
+            three = [_unpacked(project(rows), blocks) for project in (layer.query, layer.key, layer.value)]
             attended = [self._attend(layer, block, *parts) for block, *parts in zip(blocks, *three, strict=True)]
             states = _after_attention(layer, states, _joined(attended))
         return states, blocks
@@ -114,17 +120,20 @@ class Packed:
         layer, parts, by_head = self._layers[-1], _unpacked(states, blocks), (self._heads, -1)
         first = _joined([part[:, 0] for part in parts])
         query = layer.query(first).unflatten(-1, by_head)
-        folded = torch.einsum("rhd,hdx->rhx", query * query.shape[-1] ** -0.5, layer.key.weight.unflatten(0, by_head))
-        sums, totals = [], []
-        for queries, part, block in zip(folded.split([block.rows for block in blocks]), parts, blocks, strict=True):
-            scores = (queries @ part.mT).float()
-            if block.real is not None:
-                scores = scores.masked_fill(~block.real[:, None], -torch.inf)
-            weights = dropped(scores.softmax(dim=-1), _rate(layer.attention_dropout))
-            sums.append(weights @ part)
-            totals.append(weights.sum(dim=-1, keepdim=True))
-        attended = torch.einsum("rhx,hdx->rhd", _joined(sums), layer.value.weight.unflatten(0, by_head))
-        attended = attended + _joined(totals) * layer.value.bias.unflatten(0, by_head)
+        query = query.float() * query.shape[-1] ** -0.5
+        keys, values = (projection.weight.unflatten(0, by_head) for projection in (layer.key, layer.value))
+        with torch.autocast(states.device.type, enabled=False):  # These products are too small to gain from bf16.
+            folded = torch.einsum("rhd,hdx->rhx", query, keys)
+            sums, totals = [], []
+            for queries, part, block in zip(folded.split([block.rows for block in blocks]), parts, blocks, strict=True):
+                scores = queries @ part.mT
+                if block.real is not None:
+                    scores = scores.masked_fill(~block.real[:, None], -torch.inf)
+                weights = dropped(scores.softmax(dim=-1), _rate(layer.attention_dropout))
+                sums.append(weights @ part)
+                totals.append(weights.sum(dim=-1, keepdim=True))
+            attended = torch.einsum("rhx,hdx->rhd", _joined(sums), values)
+            attended = attended + _joined(totals) * layer.value.bias.unflatten(0, by_head)
         return _after_attention(layer, first, attended.flatten(1))
 
 
@@ -154,7 +163,7 @@ def _joined(parts: list[Tensor]) -> Tensor:
 
 def _after_attention(layer: Layer, states: Tensor, attended: Tensor) -> Tensor:
     states = layer.mix_norm(states + dropped(layer.mix(attended), _rate(layer.mix_dropout)))
-    fed = layer.down(layer.activation(layer.up(states)))
+    fed = layer.down(layer.up(states, gelu=True))
     normed: Tensor = layer.down_norm(states + dropped(fed, _rate(layer.down_dropout)))
     return normed
 
@@ -174,11 +183,15 @@ def dropped(values: Tensor, rate: float) -> Tensor:
 
 def attention(query: Tensor, key: Tensor, value: Tensor, real: Tensor | None, rate: float) -> Tensor:
     """Scaled dot-product attention. torch's fused kernel for a CPU has no dropout, and its substitute is slow."""
-    if not rate or not query.is_cpu or real is not None:
-        return scaled_dot_product_attention(query, key, value, real, rate)
-    # Row by row, the weights stay in the cache.
-    rows = zip(query * query.shape[-1] ** -0.5, key, value, strict=True)
-    return torch.stack([dropped((q @ k.mT).softmax(dim=-1), rate) @ v for q, k, v in rows])
+    width, scale = query.shape[-2], query.shape[-1] ** -0.5
+    if query.is_cpu and real is None and width <= _LONGEST:
+        faster = outruns_fused_attention(query)
+        if rate or (faster and query.dtype == torch.bfloat16):
+            return dropped(((query.contiguous() * scale) @ key.contiguous().mT).softmax(dim=-1), rate) @ value
+        if faster and width >= _SHORTEST and not query.requires_grad:
+            heads = (part.flatten(0, 1).contiguous() for part in (query * scale, key, value))
+            return attention_by_head(*heads).view(query.shape)
+    return scaled_dot_product_attention(query, key, value, real, rate)
 
 
 def _kept(like: Tensor, rate: float) -> Tensor:
