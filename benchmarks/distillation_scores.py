@@ -1,4 +1,4 @@
-"""Prints the tables of docs/distillation.md from a run of that card: python -m benchmarks.distillation_scores RUN"""
+"""Prints the scores of keywords and controls from a run of that card: python -m benchmarks.distillation_scores RUN"""
 
 import sys
 from pathlib import Path

@@ -6,6 +6,7 @@
             Path("card.yaml").write_text(page.block("yaml", "gate:"))  # the first block that holds these words
             done = page.run("harness check card.yaml", "--limit", 5, code=1)  # the line that starts so, plus arguments
             names = page.python("harness.predict")                    # the names that the block defines
+            page.shows(done, "On MCC")                                # the command printed that block of text
 
 Leaving the `with` fails unless every `harness` command and every Python and YAML block was used. A command that needs
 weights that cannot be had, or hours, can often take `--dry-run`, or `--set` with a tiny model. What cannot be run at
@@ -15,10 +16,10 @@ all is excused with `page.excuse(words, why)`.
 import re
 import shlex
 from pathlib import Path
-from textwrap import dedent
+from textwrap import dedent, indent
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 _COMMAND = re.compile(r"(\w+=\S+ )*harness ")
 
 
@@ -35,8 +36,18 @@ def examples(path):
     return {"sh": commands(path), "python": blocks(path, "python"), "yaml": blocks(path, "yaml")}
 
 
+def indented(lines):
+    """Lines that a page says to add under a key."""
+    return indent(lines, "  ")
+
+
+def _plain(text):
+    return re.sub("─+", "─", " ".join(text.split()))
+
+
 class Page:
     def __init__(self, name, cli, placeholders):
+        self._texts = blocks(ROOT / name, "text")
         self._all, self._cli, self._placeholders = examples(ROOT / name), cli, placeholders
         self._left = [one for each in self._all.values() for one in each]
 
@@ -72,6 +83,12 @@ class Page:
         if target:
             Path(target).write_text(done.out)
         return done
+
+    def shows(self, done, words):
+        """Each paragraph of the text block that holds these words was printed, apart from spacing."""
+        (shown,) = (one for one in self._texts if words in one)
+        for paragraph in shown.split("\n\n"):
+            assert _plain(paragraph) in _plain(done.out), done.out
 
     def excuse(self, words, why):
         assert why

@@ -1,5 +1,4 @@
 import csv
-import json
 from pathlib import Path
 
 from tests.support.project import Project, documents
@@ -35,36 +34,3 @@ def test_the_guide_works(manual, monkeypatch):
         assert page.run("harness run", "--json").json["systems"]["deployed"]["metrics"]["mcc"]["value"] == 1
         assert "Put 4 pairs" in page.run("harness audit rate").out
         assert "Put 4 pairs" in page.run("harness audit match").out
-
-
-def test_the_worked_examples_work(manual, tiny_bert):
-    """On made-up reports. tests/audit/test_report.py holds the page's verdicts to the real ones."""
-
-    def truth(text):
-        return "KIRC" if "randomly" in text else "BRCA"
-
-    here = Project(Path.cwd())
-    reports = [
-        {"bcr_patient_barcode": r["id"], "text": f"Diagnosis: {r['text']}", "type_code": truth(r["text"])}
-        for r in documents(700)
-    ]
-    here.csv("reports.csv", reports)
-    here.csv("gpt-4o.csv", [{"preds": json.dumps({"diagnosis": row["type_code"]})} for row in reports])
-    here.write("labels.txt", "KIRC\nBRCA\n")
-    tiny = tiny_bert(Path("tiny"), ["contradiction", "neutral", "entailment"])
-    splits = {"train": here.csv("a.csv", reports[:24]), "test": here.csv("b.csv", reports[24:30])}
-
-    def small(system):
-        changes = [f"systems.{system}.model={tiny}", "dataset.positive=KIRC"]
-        changes += [f"dataset.splits.{split}={path}" for split, path in splits.items()]
-        return [*(part for change in changes for part in ("--set", change)), "--json"]
-
-    with manual("docs/audit-examples.md") as page:
-        page.run("harness audit plan")
-        assert "Drew 670" in page.run("harness audit sample").out
-        page.run("harness audit export")
-        fill(here, "gpt-4o-sheet.csv", truth)
-        page.run("harness audit import")
-        assert page.run("harness audit report").out.startswith("Pass")
-        assert page.run("harness run audited-encoders", *small("opening")).json["systems"]["either"]["n"] == 6
-        assert page.run("harness run audited-entailment", *small("forest")).json["systems"]["forest"]["n"] == 6

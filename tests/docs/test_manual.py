@@ -18,7 +18,7 @@ def test_the_generated_references_are_current():
     assert [path.name for path, text in pages().items() if path.read_text() != text] == [], "Run `make docs`."
 
 
-@pytest.mark.parametrize("source", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("source", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_to_a_file_and_heading(source):
     def anchors(target):
         headings = re.findall(r"^#+ (.*)", prose(target), re.M)
@@ -34,7 +34,7 @@ def test_links_lead_to_a_file_and_heading(source):
 
 
 def test_every_page_with_examples_has_a_test_that_runs_them():
-    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    tests = "".join(path.read_text() for path in Path(__file__).parent.rglob("test_*.py"))
     names = [page.relative_to(ROOT).as_posix() for page in PAGES if any(examples(page).values())]
     assert [name for name in names if not re.search(rf'manual\(\s*"{name}"', tests)] == []
 
@@ -45,7 +45,7 @@ def test_every_benchmark_that_the_manual_names_exists():
 
 
 def test_an_example_that_is_not_run_fails_its_page(manual):
-    with pytest.raises(AssertionError, match="harness init"), manual("README.md"):
+    with pytest.raises(AssertionError, match="harness run"), manual("README.md"):
         pass
 
 

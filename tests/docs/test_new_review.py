@@ -13,14 +13,13 @@ SHEET = Path("review.xlsx")
 def test_the_examples_work(mirror, manual, server, cli):
     shutil.copy(mirror / "cohen-2006/NSAIDS.csv", "pubmed.txt")
     shutil.copy(mirror / "formats-exports/_baseline_embase.ris", "embase.ris")
-    shown, criteria = blocks(ROOT / "docs/new-review.md", "text")
+    _, criteria = blocks(ROOT / "docs/new-review.md", "text")
     with manual("docs/new-review.md") as page:
         page.run("harness screen pubmed.txt")
         decide(itemgetter(slice(50)), SHEET, lambda row: row["label_included"] or "exclude")
         assert cli("screen", SHEET).code == 0
         decide(itemgetter(slice(50)), SHEET, lambda row: row["label_included"] or "exclude")
-        done = page.run("harness screen review.xlsx")
-        assert " ".join(shown.split()) in " ".join(done.out.split())
+        page.shows(page.run("harness screen review.xlsx"), "Round 3")
 
         def answer(body):
             schema = body["response_format"]["json_schema"]["schema"]["properties"]["criteria"]

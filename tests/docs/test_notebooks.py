@@ -1,23 +1,21 @@
 import ast
 import json
 
-import pandas as pd
+from pytest import approx
 
 from tests.docs.examples import ROOT
-from tests.support.project import documents
 
 
-def test_the_examples_work(manual):
-    frame = pd.DataFrame(documents(60)).rename(columns={"text": "abstract"})
-    frame.assign(is_trial=frame.design == "rct")[:50].to_csv("abstracts.csv")
-    frame[["abstract"]][50:].to_csv("search.csv")
+def test_the_examples_work(manual, tutorial):
+    tutorial(30)
     with manual("docs/notebooks.md") as page:
         names = page.python("harness.evaluate")
-        names = page.python("to_pandas", **names)
-        names = page.python("card = ", **names)
-    assert (list(names["scores"].value), len(names["answers"]), len(names["mistakes"])) == ([1] * 6, 150, 0)
+        for words in ("to_pandas", "card = ", "Options"):
+            names = page.python(words, **names)
+    assert (list(names["scores"].value), len(names["answers"]), len(names["mistakes"])) == ([1] * 4, 60, 0)
     assert list(names["difference"].difference) == [0, 0]
-    assert list(names["new"].decision == "include") == [True, False] * 5
+    assert list(names["new"].decision) == ["include"]
+    assert 0 < names["shared"].ledger.spent == approx(sum(result.spent for result in names["results"]))
 
 
 def test_the_example_notebook_runs_and_each_cell_ends_in_a_table():

@@ -16,10 +16,10 @@ def test_the_examples_work(manual, cli):
     )
     with manual("docs/report.md") as page:
         project.write("card.yaml", "extends: base.yaml\n" + page.block("yaml", "slices"))
-        assert cli("run", "card.yaml", "--out", "runs/study-type").code == 0
-        written = Path("runs/study-type/report.html")
+        assert cli("run", "card.yaml", "--out", "runs/trials").code == 0
+        written = Path("runs/trials/report.html")
         written.unlink()
-        page.run("harness report runs/study-type")
-        page.run("harness report runs/study-type --out")
+        page.run("harness report runs/trials")
+        page.run("harness report runs/trials --out")
         assert "Scores by sex, age, journal" in written.read_text()
         assert Path("review.html").read_text() == written.read_text()

@@ -1,10 +1,7 @@
-import re
 import shutil
 from pathlib import Path
 
-import harness
 from harness.data.readers import read_table
-from tests.docs.examples import ROOT, blocks
 
 EXPORTS = [
     "formats-exports/_baseline_pubmed.ris",
@@ -13,25 +10,19 @@ EXPORTS = [
 ]
 
 
-def test_the_examples_work(mirror, manual, cli, tiny_bert):
+def test_the_examples_work(mirror, manual, tiny_bert):
     shutil.copy(mirror / EXPORTS[0], "pubmed-set.txt")
     shutil.copy(mirror / "cohen-2006/NSAIDS.csv", "sample.csv")
     shutil.copy(mirror / "formats-exports/_baseline_embase.ris", "rest.ris")
     with manual("docs/screening.md") as page:
-        done = page.run("harness predict rct-screening", *(mirror / name for name in EXPORTS[1:]))
-        (shown,) = blocks(ROOT / "docs/screening.md", "text")
-        printed, shown = (re.sub(r"harness \S+ \(|@\w+", "", " ".join(text.split())) for text in (done.out, shown))
-        assert printed == f"{shown} Written to screened.xlsx"  # But for the version and the hash.
+        done = page.run("harness predict rct-screening", *(mirror / name for name in EXPORTS[1:]), "--json")
+        assert done.json["decisions"] == {"include": 1, "review": 1, "unlikely": 52, "exclude": 0}
         assert read_table(Path("screened.xlsx")).rows[0]["pmid"] == "29768149"  # The one trial.
-        assert page.python("harness.predict", harness=harness)["result"].n == 50
+        assert page.python("harness.predict")["result"].n == 50
 
         page.run("harness init")
         done = page.run("harness predict sample.yaml", "--json")
         assert (done.json["n"], done.json["decisions"]["exclude"]) == (10, 0)
-
-        key, _, rule = page.block("yaml", "threshold").strip().partition(": ")
-        done = cli("predict", "rct-screening", "rest.ris", "--out", "a.csv", "--set", f"systems.tfidf.{key}={rule}")
-        assert (done.code, "takes 299 or more validation positives" in done.err) == (2, True)
 
         small = {"model": Path(tiny_bert(Path("tiny"))).resolve(), "max_tokens": 8, "train.batch_size": 512}
         page.run(
