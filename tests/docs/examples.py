@@ -18,8 +18,11 @@ import shlex
 from pathlib import Path
 from textwrap import dedent, indent
 
+from pytest import approx
+
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+_INTERVAL = r"[+-]?\d\.\d+ to [+-]?\d\.\d+"
 _COMMAND = re.compile(r"(\w+=\S+ )*harness ")
 
 
@@ -43,6 +46,10 @@ def indented(lines):
 
 def _plain(text):
     return re.sub("─+", "─", " ".join(text.split()))
+
+
+def _bounds(intervals):
+    return [float(bound) for interval in intervals for bound in interval.split(" to ")]
 
 
 class Page:
@@ -85,10 +92,15 @@ class Page:
         return done
 
     def shows(self, done, words):
-        """Each paragraph of the text block that holds these words was printed, apart from spacing."""
+        """Each paragraph of the text block that holds these words was printed, apart from spacing.
+
+        The bounds of a resampled interval depend on the last bits of the scores, so they may differ a little.
+        """
         (shown,) = (one for one in self._texts if words in one)
-        for paragraph in shown.split("\n\n"):
-            assert _plain(paragraph) in _plain(done.out), done.out
+        for paragraph in map(_plain, shown.split("\n\n")):
+            found = re.search(f"({_INTERVAL})".join(map(re.escape, re.split(_INTERVAL, paragraph))), _plain(done.out))
+            assert found, done.out
+            assert _bounds(found.groups()) == approx(_bounds(re.findall(_INTERVAL, paragraph)), abs=0.01)
 
     def excuse(self, words, why):
         assert why

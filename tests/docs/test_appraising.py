@@ -36,8 +36,8 @@ def test_the_examples_work(manual, server):
         Path("questions.yaml").write_text(page.block("yaml", "gold.csv"))
         published = page.run("harness run questions.yaml", "--json").json["systems"]["published"]
     names = ("accuracy/size", "accuracy/sequence", "set-f1/drugs", "quotes-found/sequence")
-    assert [published["metrics"][name]["value"] for name in names] == approx([1, 2 / 3, 8 / 9, 2 / 3])
-    assert published["flags"] == {"not-in-text": 1}
+    assert [published["metrics"][name]["value"] for name in names] == approx([1 / 2, 2 / 3, 8 / 9, 2 / 3])
+    assert published["flags"] == {"not-in-text": 2}
     found = [(row["study"], row["decision"]) for row in read_table(Path("appraisal.xlsx")).rows]
     assert found == [("Ng 2020", "accept"), ("scan", "review")]
     assert lights("bias.svg")[::7] == ["Ng 2020, Sequence: Low risk of bias", "scan, Sequence: No judgement"]

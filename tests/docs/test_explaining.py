@@ -17,7 +17,9 @@ def test_the_examples_work(manual, mirror, tutorial, server, tiny_bert):
         assert [(one["label"], len(one["tokens"]) - len(one["attributions"])) for one in outputs] == [("true", 0)] * 5
         assert "Side by side" in Path("explained/report.html").read_text()
 
-        Path("explain.yaml").write_text(card.replace("metrics:", indented(page.block("yaml", "llm-token")) + "metrics:"))
+        Path("explain.yaml").write_text(
+            card.replace("metrics:", indented(page.block("yaml", "llm-token")) + "metrics:")
+        )
         fewer = [*small, "--set", "systems.llm-token.rounds=1", "--system", "llm-token,llm-index"]
         assert "llm-index" in page.run("harness run explain.yaml --limit 5 --dry-run", *fewer).out
         assert server.requests == []
