@@ -10,7 +10,6 @@ from typing import Any
 from harness.core.errors import InputError
 from harness.core.items import FOR_A_PERSON, NO_SCORE, Labelled, Output, by_item
 from harness.core.labels import NEGATIVE, POSITIVE, Task
-from harness.systems.ensemble import vote
 from harness.systems.settings.calibration import Calibration
 from harness.systems.settings.sweep import Trial
 from harness.systems.settings.threshold import Threshold
@@ -124,6 +123,8 @@ def _with_vote_shares(repeats: Sequence[Output], task: Task) -> list[Output]:
 
 
 def _majority(repeats: Sequence[Output], task: Task) -> Output:
+    from harness.systems.ensemble import vote
+
     first, details = repeats[0], dict[str, Any](votes=[output.label for output in repeats])
     if any(output.details for output in repeats):  # Or a vote would hide a criterion that could not be determined.
         details["repeats"] = [output.details for output in repeats]

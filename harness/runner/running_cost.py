@@ -10,7 +10,7 @@ from harness.models.chat.messages import Reply
 from harness.runner.execute import Executor
 from harness.runner.identity import is_plugin
 from harness.runner.plan import Job
-from harness.systems.own_code.kinds import OwnCode
+from harness.systems import own_code
 
 _Cost = tuple[float | None, float | None]
 """Dollars and seconds. None is unknown."""
@@ -67,7 +67,7 @@ def _own_cost(executor: Executor, job: Job) -> Callable[[Sequence[Output]], _Cos
     """From an item's answers to their cost. None for a vote or a cascade, which only passes answers on."""
     variant = executor.variant(job)
     system, stated = variant.system, variant.system.per_1000 or RunningCost()
-    theirs = is_plugin(system) or isinstance(system, OwnCode)  # It may call a paid service unseen.
+    theirs = is_plugin(system) or system.kind in own_code.KINDS  # It may call a paid service unseen.
     if system.dependencies and not (system.cache_outputs or system.asks or system.per_1000 or theirs):
         return None
     elsewhere = system.describe().role in ("imported", "stored")  # So what its answers cost is unknown.

@@ -35,6 +35,9 @@ from harness.systems.settings.model_name import as_written
 _TEXT = {"type": "string"}
 _AGREES = Choice((NEGATIVE, POSITIVE), (POSITIVE,), YES_NO)
 _LINE = re.compile(r"^([ \t]*)(\w[\w -]*):(.*)$", re.M)
+RATINGS = (MET, UNMET, UNDETERMINED)
+_SPELLINGS = {label_key(rating): rating for rating in RATINGS} | {"true": MET, "false": UNMET, "notmet": UNMET}
+Undetermined = Literal["unmet", "met", "model"]
 
 
 class _Cell(str):
@@ -148,11 +151,6 @@ def _lines(text: str) -> list[dict[str, Any]]:
         else:
             heading = name
     return found
-
-
-RATINGS = (MET, UNMET, UNDETERMINED)
-_SPELLINGS = {label_key(rating): rating for rating in RATINGS} | {"true": MET, "false": UNMET, "notmet": UNMET}
-Undetermined = Literal["unmet", "met", "model"]
 
 
 @dataclass(frozen=True)

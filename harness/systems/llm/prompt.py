@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from string import Formatter
 from typing import Annotated, Any, Self
@@ -20,18 +20,25 @@ from harness.models.chat.messages import Message
 from harness.systems.llm.sandbox import MAX_SOURCE, MeteredSandbox, Sandbox, allowance
 from harness.systems.settings.model_name import as_written
 
-MOST_FIELDS = 100
-_VARIABLES = ("text", "question", "reply_format")
+VARIABLES = {
+    "text", "fields", "question", "binary", "classes", "definitions", "reply_format",
+    "examples", "criteria", "document", "upstream",
+}  # fmt: skip
+EXTRACTORS_VARIABLES = {"extract", "persona", "chain_of_thought"}
+_MARKER = re.compile(r"^\[(system|user|assistant)\][ \t]*$\n?", re.M)
+_BUNDLED_SANDBOX, _METERED_SANDBOX = Sandbox(), MeteredSandbox()
+_MOST_FIELDS = 100
+_PLAIN_VARIABLES = ("text", "question", "reply_format")
 _FIELD = re.compile(r"\{([^\W\d]\w*)\}")
 _FIELD_OR_ESCAPE = re.compile(rf"\{{\{{|\}}\}}|{_FIELD.pattern}")
 _JINJA = re.compile(r"\{%|\{\{-?\s*(text|fields)\b")
 
 
-def looks_plain(source: str) -> bool:
+def _looks_plain(source: str) -> bool:
     return bool(_FIELD.search(source)) and not _JINJA.search(source)
 
 
-def is_format_string(source: str) -> bool:
+def _is_format_string(source: str) -> bool:
     """If so, a doubled brace stands for one. Otherwise, as with a bare example of JSON, every other brace is text."""
     try:
         fields = [field[1:] for field in Formatter().parse(source) if field[1] is not None]
@@ -41,7 +48,9 @@ def is_format_string(source: str) -> bool:
 
 
 @dataclass(frozen=True)
-class PlainTemplate:
+class _PlainTemplate:
+    """Plain text with `{name}` fields, as a program fills them with `str.format` or `str.replace`."""
+
     source: str
     escapes: bool
 
@@ -53,7 +62,7 @@ class PlainTemplate:
         """Each field as the variable that it stands for, with its line."""
         for line, text in enumerate(self.source.split("\n"), 1):
             for name in filter(None, self._pattern.findall(text)):
-                yield from [(name, line)] if name in _VARIABLES else [("fields", line), (f"fields.{name}", line)]
+                yield from [(name, line)] if name in _PLAIN_VARIABLES else [("fields", line), (f"fields.{name}", line)]
 
     def render(self, variables: Mapping[str, Any]) -> str:
         """A column named `question` comes before the card's question."""
@@ -61,22 +70,11 @@ class PlainTemplate:
         return self._pattern.sub(lambda found: str(values[found[1]]) if found[1] else found[0][0], self.source)
 
 
-VARIABLES = {
-    "text", "fields", "question", "binary", "classes", "definitions", "reply_format",
-    "examples", "criteria", "document", "upstream",
-}  # fmt: skip
-EXTRACTORS_VARIABLES = {"extract", "persona", "chain_of_thought"}
-_MARKER = re.compile(r"^\[(system|user|assistant)\][ \t]*$\n?", re.M)
-
-
-_BUNDLED_SANDBOX, _METERED_SANDBOX = Sandbox(), MeteredSandbox()
-
-
 @dataclass(frozen=True)
 class _Section:
     role: str
     line: int
-    template: Template | PlainTemplate
+    template: Template | _PlainTemplate
 
 
 @dataclass(frozen=True)
@@ -84,10 +82,28 @@ class Prompt:
     written: str
     path: Path
     source: str = field(repr=False)
-    sections: list[_Section] = field(repr=False, compare=False)
-    uses: Mapping[str, int] = field(repr=False, compare=False)
-    """The variables that it reads, such as "text" and "upstream.label", each with its first line."""
     bundled: bool = False
+
+    @cached_property
+    def compiled(self) -> tuple[list[_Section], dict[str, int]]:
+        """Raises InputError. It is put off, since a run needs only the hashes of some bundled prompts."""
+        sections, uses, problems = _as_jinja(
+            self.source, self.path, _BUNDLED_SANDBOX if self.bundled else _METERED_SANDBOX
+        )
+        if (problems or not uses) and _looks_plain(self.source):
+            sections, uses, problems = _as_plain(self.source, self.path)
+        if not problems and (not sections or sections[-1].role != "user"):
+            problems.append(
+                Problem("must end with a user message. Add a [user] line and the text after it.", self.path)
+            )
+        if problems:
+            raise InputError(*problems)
+        return sections, uses
+
+    @property
+    def uses(self) -> Mapping[str, int]:
+        """The variables that it reads, such as "text" and "upstream.label", each with its first line."""
+        return self.compiled[1]
 
     @property
     def hash(self) -> str:
@@ -106,8 +122,8 @@ class Prompt:
         return str(self.render(variables)[0]["content"])
 
     def _render(self, variables: Mapping[str, Any], exact: bool) -> list[Message]:
-        messages = []
-        for section in self.sections:
+        messages, (sections, _) = [], self.compiled
+        for section in sections:
             try:
                 content = section.template.render(variables)
             except Exception as error:  # A template is the user's code, and may raise anything.
@@ -118,7 +134,7 @@ class Prompt:
                 ]
                 line = section.line + (lines[-1] or 1) - 1 if lines else section.line
                 raise InputError.at(self.path, line, f"cannot be rendered: {error}") from None
-            last, jinja = section is self.sections[-1], isinstance(section.template, Template)
+            last, jinja = section is sections[-1], isinstance(section.template, Template)
             if jinja and not exact:
                 content = content.strip()
             elif last and self.source.endswith("\n") and not (jinja and self.source.endswith(("%}\n", "#}\n"))):
@@ -129,19 +145,15 @@ class Prompt:
 
 
 def read_prompt(path: Path, written: str, folder: Path = BUNDLED) -> Prompt:
+    """Raises InputError for any mistake in it, unless it is a bundled one."""
     if path.is_file() and path.stat().st_size > MAX_SOURCE:
         raise InputError.at(path, None, f"is over {MAX_SOURCE:,} bytes, the most for a prompt. Shorten it.")
-    bundled = path.resolve().is_relative_to(folder / "prompts")
-    sandbox = _BUNDLED_SANDBOX if bundled else _METERED_SANDBOX
-    source = read_text(path).replace("\r\n", "\n")
-    sections, uses, problems = _as_jinja(source, path, sandbox)
-    if (problems or not uses) and looks_plain(source):
-        sections, uses, problems = _as_plain(source, path)
-    if not problems and (not sections or sections[-1].role != "user"):
-        problems.append(Problem("must end with a user message. Add a [user] line and the text after it.", path))
-    if problems:
-        raise InputError(*problems)
-    return Prompt(written, path, source, sections, uses, bundled)
+    prompt = Prompt(
+        written, path, read_text(path).replace("\r\n", "\n"), path.resolve().is_relative_to(folder / "prompts")
+    )
+    if not prompt.bundled:
+        _ = prompt.compiled
+    return prompt
 
 
 _Read = tuple[list[_Section], dict[str, int], list[Problem]]
@@ -156,11 +168,11 @@ def _divided(source: str) -> Iterator[tuple[str, int, str]]:
 
 
 def _as_plain(source: str, path: Path) -> _Read:
-    escapes = is_format_string(source)
-    parts = [(role, line, PlainTemplate(body.removesuffix("\n"), escapes)) for role, line, body in _divided(source)]
+    escapes = _is_format_string(source)
+    parts = [(role, line, _PlainTemplate(body.removesuffix("\n"), escapes)) for role, line, body in _divided(source)]
     reads = [(name, line + at - 1) for _, line, template in parts for name, at in template.reads()]
-    too_many = sum(name != "fields" for name, _ in reads) > MOST_FIELDS
-    problems = [Problem(f"has more than {MOST_FIELDS} fields. Remove some.", path)] if too_many else []
+    too_many = sum(name != "fields" for name, _ in reads) > _MOST_FIELDS
+    problems = [Problem(f"has more than {_MOST_FIELDS} fields. Remove some.", path)] if too_many else []
     return [_Section(*part) for part in parts if part[2].source.strip()], dict(reversed(reads)), problems
 
 

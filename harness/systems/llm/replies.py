@@ -41,6 +41,10 @@ _FENCED = re.compile(r"```(?:[\w-]*[ \t]*\n|json)?(.*)```", re.S)
 _OPENING = re.compile(r'\{\s*"')
 _MOST_OBJECTS = 100
 _EMPTY_OBJECT = re.compile(r"(```\w*\s*)?\{\s*\}(\s*```)?")
+_TYPES: dict[str, tuple[type, ...]] = {
+    "object": (dict,), "array": (list,), "string": (str,), "boolean": (bool,), "integer": (int,),
+    "number": (int, float), "null": (type(None),),
+}  # fmt: skip
 
 
 class _Key(str):
@@ -172,12 +176,6 @@ def read_fields(reply: str, names: Sequence[str], output: Output) -> None:
     output.fields = fields
     if not all(any(key in one for one in found) for key in keys.values()):
         output.flags.append("missing-field")
-
-
-_TYPES: dict[str, tuple[type, ...]] = {
-    "object": (dict,), "array": (list,), "string": (str,), "boolean": (bool,), "integer": (int,),
-    "number": (int, float), "null": (type(None),),
-}  # fmt: skip
 
 
 def breaks(reply: Reply, schema: Json) -> bool:

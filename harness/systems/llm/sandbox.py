@@ -151,7 +151,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return self.undefined(f"there is no '{attribute}' here. {suggest(attribute, obj)}")
 
     def build(self, source: str) -> tuple[nodes.Template, Template]:
-        return self.parse(source), self.from_string(source)
+        tree = self.parse(source)
+        return tree, self.from_string(tree)
 
 
 class MeteredSandbox(Sandbox):

@@ -20,6 +20,12 @@ from harness.systems.settings.too_long import Window
 
 WORD = re.compile(r"\w+")
 """A token of TF-IDF. One character is enough for a word: "grade 3" and "hepatitis B" depend on it."""
+VERSION = 1
+"""Raise it when a change here changes any text. The ranking has a version of its own."""
+DEFAULT_KEYWORDS = 512
+# A word with the space before it. A long run is split, or a script without spaces would be all or nothing.
+_WORD = re.compile(r"\s*\S{1,30}")
+_T = TypeVar("_T")
 
 
 class Words:
@@ -80,14 +86,6 @@ def counter_for(window: Window | None, runtime: Runtime | None) -> Words:
     if window not in known:
         known[window] = Tokens(window, window.model.weights(runtime))
     return known[window]
-
-
-VERSION = 1
-"""Raise it when a change here changes any text. The ranking has a version of its own."""
-DEFAULT_KEYWORDS = 512
-# A word with the space before it. A long run is split, or a script without spaces would be all or nothing.
-_WORD = re.compile(r"\s*\S{1,30}")
-_T = TypeVar("_T")
 
 
 class Distil(Settings):
