@@ -15,7 +15,7 @@ from harness.data.file import condensed
 from harness.data.rows import Rows, raise_if_any
 from harness.data.settings import DatasetSettings, Folds, Shares
 from harness.data.sources import Source, Sources
-from harness.data.splitting import Identity, copy_finder, deal, inspect, sample_order, without_overlap
+from harness.data.splitting import Copies, Identity, deal, inspect, sample_order, without_overlap
 from harness.data.table import Table
 
 CARVED_SHARE = 0.15
@@ -76,7 +76,7 @@ class Dataset:
         """In place of folds, one partition that learns from every item. Its test items are not to be scored."""
         if not self.settings.folds:
             return self
-        divide = partial(deal, identity=_identity(self.settings), copies=copy_finder([]))
+        divide = partial(deal, identity=_identity(self.settings), copies=Copies())
         return replace(self, partitions=[_carve(None, self.test, self.test, self.settings.folds.seed, divide)])
 
     def sample(self, examples: list[Labelled], size: int | None) -> list[Labelled]:
@@ -141,9 +141,9 @@ def load_dataset(settings: DatasetSettings, inputs: Sequence[Sequence[str]] = ()
     notices = condensed(notice for part in rows.values() for table in part.tables for notice in table.notices)
     notices += [*_unused_values(settings, rows.values()), *_weighting(rows["test"], given["test"])]
     notices += left_out(task, given["test"])
+    copies = Copies([columns for columns in inputs if list(columns) != settings.text])
     for split, examples in given.items():
-        notices += inspect("source" if settings.source else split, examples)
-    copies = copy_finder([columns for columns in inputs if list(columns) != settings.text])
+        notices += inspect("source" if settings.source else split, examples, copies)
     divide = partial(deal, identity=_identity(settings), copies=copies)
     if settings.folds:
         return Dataset(settings, task, given["test"], _folds(settings.folds, given["test"], divide), rows, notices)
@@ -160,7 +160,7 @@ def load_dataset(settings: DatasetSettings, inputs: Sequence[Sequence[str]] = ()
     data = Dataset(settings, task, partition.test, [partition], rows, notices)
     for name, test in further.items():
         own = condensed(notice for table in others[name].tables for notice in table.notices)
-        own += [*inspect(name, test), *_weighting(others[name], test), *left_out(task, test)]
+        own += [*inspect(name, test, copies), *_weighting(others[name], test), *left_out(task, test)]
         partitions = [replace(partition, test=test)]
         data.other_tests[name] = Dataset(settings, task, test, partitions, rows | {"test": others[name]}, own)
     return data
@@ -262,8 +262,8 @@ def _split(shares: Shares, examples: list[Labelled], divide: _Divide) -> Partiti
     sizes = [1 - shares.validation - shares.test, shares.validation, shares.test]
     train, validation, test = divide(examples, sizes, seed=shares.seed)
     if not test:
-        remedy = "Add items or groups, or raise split.test."
-        raise InputError.under("dataset", "split", message=f"{len(examples):,} items leave none to test on. {remedy}")
+        message = f"{len(examples):,} items are too few for a test split. Add items or groups, or raise split.test."
+        raise InputError.under("dataset", "split", message=message)
     return Partition(None, train, validation, test, carved=True)
 
 

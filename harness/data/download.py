@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import shutil
 import threading
 from collections.abc import Mapping
@@ -18,7 +17,6 @@ from harness.core.network import is_offline, require_network
 from harness.core.telemetry import switch_off_telemetry
 from harness.data import limits
 
-COMMIT = r"[0-9a-f]{40}"
 _READING_MIRROR = threading.Lock()
 
 
@@ -81,10 +79,10 @@ def _retrieve(url: str, path: Path) -> None:
         ) from None
 
 
-def hub_dataset(name: str, revision: str, config: str | None, split: str, offline: bool = False) -> Path:
+def hub_dataset(name: str, revision: str, config: str | None, split: str, at_commit: bool, offline: bool) -> Path:
     """One split of a dataset as a Parquet file, with class numbers replaced by their names."""
     target = home("downloads") / f"{digest(name, revision, config, split)}.parquet"
-    if target.is_file() and (is_offline(offline) or re.fullmatch(COMMIT, revision)):
+    if target.is_file() and (at_commit or is_offline(offline)):
         return target
     require_network(f"The dataset {name}", offline)
     if Path(name).exists():

@@ -97,7 +97,7 @@ class Document:
                 case str():
                     places = list(self.places(mark))
                 case _:
-                    raise UnreadableError(f"{str(mark)[:80]} is no place in the text", "Write [START, END], or words.")
+                    raise UnreadableError(f"{str(mark)[:80]} is not a valid span", "Write [START, END], or words.")
             if not places:
                 raise UnreadableError(f"'{str(mark)[:80]}' is not in the text", "Copy the words exactly.")
             marks.append([span for place in places for span in self.located.locate(*place)])

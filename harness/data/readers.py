@@ -113,7 +113,7 @@ def _open_file(file: DataFile, file_format: str | None) -> Records:
     reader = READERS.get(file_format or format_of(file.path.name))
     if reader is None:
         known = ", ".join(f".{suffix}" for suffix in READERS)
-        raise InputError.at(file.name, None, f"is of a kind that cannot be read. Save it as one of {known}.")
+        raise InputError.at(file.name, None, f"is not in a format that can be read. Save it as one of {known}.")
     records: Records = resolve_name(reader)(file)
     return records
 

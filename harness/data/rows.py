@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from harness.core.errors import InputError, Problem, UnreadableError, count, suggest
 from harness.core.field_values import as_stated
 from harness.core.items import Item, Labelled, Split
 from harness.core.labels import Task, Value, label_key
 from harness.data.classes import renamed
-from harness.data.quotations import Document
 from harness.data.settings import DatasetSettings
 from harness.data.table import Table
 
@@ -70,12 +70,11 @@ class Rows:
 
     def with_labels(self, faults: Mapping[str, str]) -> list[Problem]:
         """A problem at the first row with each of these labels. `faults` says what is wrong with each."""
-        first = {kept.label: kept for kept in reversed(self._kept)}
-        return [
-            Problem(f"the label '{label}' {faults[label]}", first[label].file, first[label].line)
-            for label in self.labels()
-            if label in faults
-        ]
+        first: dict[str, _Kept] = {}
+        for kept in self._kept:
+            if kept.label in faults:
+                first.setdefault(kept.label, kept)
+        return [Problem(f"the label '{label}' {faults[label]}", kept.file, kept.line) for label, kept in first.items()]
 
     def labelled(self, task: Task) -> list[Labelled]:
         gold = {label: task.match(label) if task.classes else "" for label in self.labels()}
@@ -94,6 +93,8 @@ class Rows:
 
     def _answered(self, example: Labelled, kept: _Kept, task: Task, problems: dict[str, Problem]) -> Labelled:
         """With the gold of each question. `problems` gets the first place of each cell that cannot be read."""
+        from harness.data.quotations import Document
+
         answers, reviews, evidence = {}, {}, {}
         document = Document(kept.item.fields, self._settings.text)
         for name, settings in (self._settings.questions or {}).items():
@@ -144,26 +145,28 @@ class Rows:
                     yield from error.problems
         if len(own) < len(wanted):
             return
-        labels = [row[own[settings.label]] if settings.label else "" for row in table.rows]
-        names = {label: renamed(label, settings.labels) for label in set(labels)}
         asked = [*settings.gold_columns, *settings.option_columns] if settings.questions else []
-        for (line, row), label in zip(table, labels, strict=True):
+        rename = cache(partial(renamed, renames=settings.labels))
+        sampled = self.split == "test" and self.review and self.review.sampled_within
+        # A filter on the label must not hide the rows that the reviewed ones stand for.
+        but_label = {name: condition for name, condition in settings.where.items() if not settings.is_label(name)}
+        for line, row in table:
             self.ids.append(row[own[settings.id]] if settings.id else str(len(self.ids) + 1))
-            # A filter on the label must not hide the rows that the reviewed ones stand for.
-            unreviewed = self.split == "test" and self.review and self.review.sampled_within and not label
-            where = (one for one in settings.where.items() if not (unreviewed and settings.is_label(one[0])))
-            if all(condition.allows(row[own[name]]) for name, condition in where):
-                review = row[own[self.review.column]] if self.review else None
-                if unreviewed:
-                    self.unreviewed[label_key(review or "")] += 1
-                    continue
-                extract = {name: as_stated(row[own[column]]) for name, column in settings.extract.items()}
-                fields = {name: row[own[name]] for name in visible}
-                item = Item(self.ids[-1], join_text(fields, settings.text), fields, self.split, len(self.ids) - 1)
-                group = row[own[settings.group]] if settings.group else None
-                slices = {name: row[own[name]] for name in settings.slices}
-                cells = {name: row[own[name]] for name in asked}
-                self._kept.append(_Kept(item, names[label], group, slices, table.name, line, extract, review, cells))
+            label = row[own[settings.label]] if settings.label else ""
+            where = but_label if (unreviewed := sampled and not label) else settings.where
+            if where and not all(condition.allows(row[own[name]]) for name, condition in where.items()):
+                continue
+            review = row[own[self.review.column]] if self.review else None
+            if unreviewed:
+                self.unreviewed[label_key(review or "")] += 1
+                continue
+            extract = {name: as_stated(row[own[column]]) for name, column in settings.extract.items()}
+            fields = {name: row[own[name]] for name in visible}
+            item = Item(self.ids[-1], join_text(fields, settings.text), fields, self.split, len(self.ids) - 1)
+            group = row[own[settings.group]] if settings.group else None
+            slices = {name: row[own[name]] for name in settings.slices}
+            cells = {name: row[own[name]] for name in asked}
+            self._kept.append(_Kept(item, rename(label), group, slices, table.name, line, extract, review, cells))
 
     def _check(self) -> Iterator[Problem]:
         settings, name = self._settings, self.tables[0].name
@@ -175,7 +178,7 @@ class Rows:
         first: dict[str, _Kept] = {}
         for kept in self._kept:
             if self.review and self.review.probability and not 0 < _chance(kept.review or "") <= 1:
-                message = f"'{kept.review}' is not a chance of being reviewed. Write a number above 0 and up to 1."
+                message = f"'{kept.review}' is not a probability of review. Write a number above 0 and up to 1."
                 yield Problem(message, kept.file, kept.line)
             elif self.review and self.review.probability and self._tunes and _chance(kept.review or "") < 1:
                 yield Problem(_UNFAIR, kept.file, kept.line)

@@ -29,7 +29,7 @@ Labels = Annotated[Texts, AfterValidator(distinct_labels)]
 
 def _names_a_folder(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,99}", name):
-        raise ValueError(f"'{name}' cannot name a folder. Use small letters and digits, with - or _ between them.")
+        raise ValueError(f"'{name}' cannot name a folder. Use lower-case letters and digits, with - or _ between them.")
     return name
 
 
@@ -134,7 +134,7 @@ _ONLY_FOR = {
 def _names_questions(questions: Mapping[str, Any]) -> Any:
     for name in questions:
         if not label_key(name) or "/" in name:
-            raise ValueError(f"'{name}' cannot follow a metric's name. Use a name that is not blank and has no slash.")
+            raise ValueError(f"'{name}' cannot name a question. Use a name that is not blank and has no slash.")
     return distinct_labels(questions)
 
 
@@ -266,7 +266,7 @@ class DatasetSettings(Settings):
         if len({name.strip().casefold() for name in self.extract} - {""}) < len(self.extract):
             raise ValueError("a reply could not tell the fields of `extract` apart. Give each a name of its own.")
         if self.review and (self.source or self.folds):
-            raise ValueError("`review` weights a test set that is kept apart. Use `splits`, without folds.")
+            raise ValueError("`review` weights a held-out test set. Use `splits`, without folds.")
         if self.folds and self.splits and self.splits.other_tests:
             raise ValueError("folds fit many models, and other_tests needs one. Give a training split, or remove one.")
         if self.splits and self.source:

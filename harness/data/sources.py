@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import (
@@ -25,10 +25,8 @@ from pydantic.json_schema import SkipJsonSchema
 from harness.core.errors import InputError, some, suggest
 from harness.core.files import read_text
 from harness.core.settings import Settings, Text, Texts, Written, find, listed, origin_of
-from harness.data.download import COMMIT, download_all, hub_dataset
 from harness.data.file import ReadOptions
 from harness.data.frame import Frame
-from harness.data.join import Missing, join_texts
 from harness.data.readers import READERS, files_in, format_of, open_member, read_files, read_table
 from harness.data.reshape import Where, listed_records, rows_where, unpack
 from harness.data.table import FILE, Table
@@ -59,7 +57,7 @@ class Join(Settings):
     """A folder, or any other source, of PDFs, JATS, text files or records."""
     id: Text
     """The table's column that holds each text's file name, with or without its suffix, or its id of the same name."""
-    missing: Missing = "error"
+    missing: Literal["error", "blank", "drop"] = "error"
     """What becomes of a row that has no text, or whose file cannot be read."""
 
     @model_validator(mode="after")
@@ -69,6 +67,8 @@ class Join(Settings):
         return self
 
     def onto(self, tables: list[Table], split: str, offline: bool) -> list[Table]:
+        from harness.data.join import join_texts
+
         files = {}
         for source in self.texts:
             for file in source.files(split, offline):
@@ -186,21 +186,25 @@ class Source(Settings):
     @property
     def pinned(self) -> bool:
         """Whether anyone can fetch exactly these files."""
-        own = self._pins or re.fullmatch(COMMIT, self.revision or "")
-        return bool(own) and all(source.pinned for source in self._joined)
+        return bool(self._pins or self._at_commit) and all(source.pinned for source in self._joined)
+
+    @property
+    def _at_commit(self) -> bool:
+        return bool(re.fullmatch("[0-9a-f]{40}", self.revision or ""))
 
     def fetch(self, split: str) -> list[Path]:
         """The source's files, and the texts that it joins, on this machine, downloaded if need be."""
         return [file.path for source in (self, *self._joined) for file in source.files(split)]
 
     def files(self, split: str, offline: bool = False) -> list[SourceFile]:
-        if self._pins:
-            return list(map(SourceFile, download_all(self._pins, offline), self._pins))
+        if not self._pins and not self.hub:
+            return self._files
+        from harness.data.download import download_all, hub_dataset
+
         if self.hub and self.revision:
-            return [
-                SourceFile(hub_dataset(self.hub, self.revision, self.config, self.split or split, offline), self.hub)
-            ]
-        return self._files
+            path = hub_dataset(self.hub, self.revision, self.config, self.split or split, self._at_commit, offline)
+            return [SourceFile(path, self.hub)]
+        return list(map(SourceFile, download_all(self._pins, offline), self._pins))
 
     def read(self, split: str, offline: bool = False) -> list[Table]:
         files = self.files(split, offline)
@@ -223,9 +227,8 @@ class Source(Settings):
         foreign = {file for file in files if file.within and not self.format and format_of(file.name) not in READERS}
         tables = [self._table(file) for file in files if file not in foreign]
         if foreign:
-            notice = (
-                f"{self.name}: these files are of no kind that can be read: {some(sorted(f.name for f in foreign))}."
-            )
+            names = some(sorted(file.name for file in foreign))
+            notice = f"{self.name}: these files are not in a format that can be read: {names}."
             if not tables:
                 raise InputError(notice)
             tables[0].notices.append(notice)

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from harness.core.errors import count, some
 from harness.core.items import Labelled
@@ -15,28 +16,36 @@ from harness.core.labels import label_key
 from harness.data.rows import join_text
 
 Identity = Callable[[Labelled], str]
-Copies = Callable[[Labelled], set[bytes]]
-"""Fingerprints that an item shares with any copy of it."""
+OVERLAP = "Overlap:"
 _LONG = 100  # Characters. A shorter column, such as the journal, repeats without being a copy.
+_WIDE_SPACES = "\x85\u1680\u2028\u2029"  # The white space outside ASCII that NFKC leaves.
 _MARKS = bytes(code for code in range(128) if chr(code).isspace()) + b".,;:!?\"'()[]{}"
 
 
 def fingerprint(text: str) -> bytes:
     """Equal for texts that differ only in case, spacing and sentence punctuation; empty for an empty text."""
     plain = unicodedata.normalize("NFKC", text).casefold()
-    # Deleting bytes is many times faster than a pattern, but reaches only the spaces of ASCII.
-    letters = (plain if plain.isascii() else "".join(plain.split())).encode().translate(None, _MARKS)
+    for space in _WIDE_SPACES:
+        plain = plain.replace(space, "")
+    letters = plain.encode().translate(None, _MARKS)  # Deleting bytes is many times faster than a pattern.
     return hashlib.sha256(letters).digest() if letters else b""
 
 
-def copy_finder(inputs: Sequence[Sequence[str]]) -> Copies:
+class Copies:
     """Items are copies if they share their text, or a long text that some system reads in its place."""
 
-    def prints(example: Labelled) -> set[bytes]:
-        others = (join_text(example.item.fields, columns) for columns in inputs)
-        return {fingerprint(example.item.text), *(fingerprint(text) for text in others if len(text) >= _LONG)} - {b""}
+    def __init__(self, inputs: Sequence[Sequence[str]] = ()) -> None:
+        self._inputs = inputs
+        self.fingerprint = cache(fingerprint)
+        """Every check, and every fold, asks about the same texts."""
 
-    return prints
+    def __call__(self, example: Labelled) -> set[bytes]:
+        """The fingerprints that an item shares with any copy of it."""
+        prints = {self.fingerprint(example.item.text)}
+        for columns in self._inputs:
+            if len(text := join_text(example.item.fields, columns)) >= _LONG:
+                prints.add(fingerprint(text))
+        return prints - {b""}
 
 
 def lot(*parts: object) -> float:
@@ -102,9 +111,6 @@ def _blocks(examples: Sequence[Labelled], copies: Copies) -> list[list[Labelled]
     return list(blocks.values())
 
 
-OVERLAP = "Overlap:"
-
-
 def _ids(examples: Sequence[Labelled]) -> str:
     return some(example.item.id for example in examples)
 
@@ -116,16 +122,16 @@ def _numbered(examples: Sequence[Labelled]) -> bool:
     return all(number and int(number[1]) <= most for number in numbers)
 
 
-def inspect(name: str, examples: Sequence[Labelled]) -> Iterator[str]:
+def inspect(name: str, examples: Sequence[Labelled], copies: Copies) -> Iterator[str]:
     """Notices about one split."""
     by_text: dict[bytes, list[Labelled]] = defaultdict(list)
     for example in examples:
-        by_text[fingerprint(example.item.text)].append(example)
+        by_text[copies.fingerprint(example.item.text)].append(example)
     if empty := by_text.pop(b"", []):
         yield f"Empty text in {count(len(empty), f'{name} item')}: {_ids(empty)}."
-    copies = [same for same in by_text.values() if len(same) > 1]
-    if repeats := [example for same in copies for example in same[1:]]:
-        conflicts = sum(len({example.gold for example in same}) > 1 for same in copies)
+    repeated = [same for same in by_text.values() if len(same) > 1]
+    if repeats := [example for same in repeated for example in same[1:]]:
+        conflicts = sum(len({example.gold for example in same}) > 1 for same in repeated)
         labels = f" The copies of {count(conflicts, 'text')} have different labels." if conflicts else ""
         yield f"Duplicate text in {count(len(repeats), f'{name} item')}: {_ids(repeats)}.{labels}"
 

@@ -4,7 +4,6 @@ from functools import partial
 
 from harness.core.errors import InputError, Problem, UnavailableError, some
 from harness.core.result import measure_name
-from harness.data import passages
 from harness.runner.contexts import Contexts
 from harness.runner.identity import plugin_provenance
 from harness.runner.plan import Plan
@@ -50,6 +49,8 @@ def check(contexts: Contexts, name: str, trial: Trial | None) -> None:
     provenance = system.preflight(plan.data, plan.splits(name), contexts.of(name, variant))
     provenance |= {"distil": system.distil.version} if system.distil else {}
     if queries := contexts.reader(system).queries:
+        from harness.data import passages
+
         if not all(map(passages.stems, queries.values())):
             message = (
                 "passages are chosen by the words of the question, and it has none to look for. Write a `question`."

@@ -17,7 +17,7 @@ from harness.core.errors import InputError, count, some
 from harness.core.items import Item, Labelled
 from harness.core.labels import NEGATIVE, POSITIVE
 from harness.data.dataset import Dataset, Partition
-from harness.data.splitting import copy_finder, deal, lot
+from harness.data.splitting import Copies, deal, lot
 from harness.runner.fitted import FittedSystem
 from harness.runner.plan import select
 from harness.screen.triage import FAILED, Judgement, judgements, scoring_systems
@@ -83,7 +83,7 @@ def chosen(card: Card, wanted: str | Sequence[str]) -> list[str]:
         if name not in card.systems:
             raise InputError(f"--system: {name} is a matrix. Name one of its systems: {some(cells, 30)}.")
         if name not in usable:
-            why = f"{imported(name)[0]} only holds answers that were imported" if imported(name) else "it explains"
+            why = f"{imported(name)[0]} holds only imported predictions" if imported(name) else "it is an explainer"
             raise InputError(f"--system: {name} cannot judge new documents: {why}. Use: {some(usable, 30) or 'none'}.")
     return names
 
@@ -101,7 +101,7 @@ def plan_evidence(
     The first of the `new` items are the anchors, if the system trains on every labelled one.
     """
     if not 0 <= min_recall <= 1:
-        raise InputError(f"--min-recall is a share from 0 to 1, such as 0.95. It cannot be {min_recall:g}.")
+        raise InputError(f"--min-recall must be a proportion from 0 to 1, such as 0.95. It cannot be {min_recall:g}.")
     if not data.rows or data.task.several or any(card.systems[name].output_type != "label" for name in names):
         return Evidence(data, min_recall)
     systems = [card.systems[name] for name in card.with_upstream(*names)]
@@ -179,7 +179,7 @@ def _untrained_validation(card: Card, data: Dataset, names: Sequence[str]) -> li
 def _folds(data: Dataset, learned: list[Labelled], systems: Sequence[System]) -> list[Partition]:
     """The first partition without each fold in turn; or none, if one of those could not be fitted."""
     whole, inputs = data.partitions[0], [one.input for system in systems for one in system.candidates if one.input]
-    parts = deal(learned, [1 / FOLDS] * FOLDS, lambda e: e.item.text + e.gold, copy_finder(inputs), seed="recall")
+    parts = deal(learned, [1 / FOLDS] * FOLDS, lambda e: e.item.text + e.gold, Copies(inputs), seed="recall")
     folds = []
     for part in filter(None, parts):
         out = {id(example) for example in part}
@@ -341,7 +341,7 @@ def _sentences(name: str, recall: Recall, trusted: bool) -> Iterator[str]:
         positives = count(recall.positives, "labelled positive")
         yield f"It flags {rounded_down(recall.flagged):.1%} of {positives}, scored without training on them."
     if recall.exclude_below == 0:
-        yield "Too many of them have the lowest score there is, so it excludes no record."
+        yield "Too many of them have a score of 0, so it excludes no record."
     elif recall.exclude_below is not None:
         yield f"A record that it does not flag may be excluded if it scores below {recall.exclude_below:.3g}."
     elif not recall.not_excluding:

@@ -152,7 +152,7 @@ def _warnings(card: Card, encoder: Encoder) -> Iterator[str]:
     for step in filter(steps.get, steps):
         yield f"The system's setting '{step}' is not part of the model. Apply it first, or the scores will differ."
     if card.restricted:
-        yield "The card is restricted. Weights can give away the text that they were trained on: guard them likewise."
+        yield "The card is restricted. Weights can reveal their training text, so protect them as you do that text."
 
 
 def _amend(path: Path, changes: dict[str, Any]) -> None:

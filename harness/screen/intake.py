@@ -1,9 +1,10 @@
 """Reads the files into the spool, so that every mistake in them shows before anything is trained or sent."""
 
 import hashlib
+import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,19 @@ _PLACEHOLDER = re.compile(
 )
 _LONGEST_PLACEHOLDER = 80
 Renames = Mapping[str, str | Sequence[str]]
+Files = str | Path | Sequence[str | Path]
+
+
+def paths_of(files: Files) -> list[Path]:
+    named = [files] if isinstance(files, str | os.PathLike) or not isinstance(files, Iterable) else list(files)
+    if wrong := [type(file).__name__ for file in named if not isinstance(file, str | os.PathLike)]:
+        raise InputError(f"Name files or folders, or give one DataFrame, not a value of type {wrong[0]}.")
+    paths = list(map(Path, named))
+    if not paths:
+        raise InputError("There is nothing to screen. Name a file or a folder.")
+    if absent := [path for path in paths if not path.exists()]:
+        raise InputError.at(absent[0], None, "no such file.")
+    return paths
 
 
 @dataclass(frozen=True)
@@ -187,7 +201,7 @@ class Intake:
             name for columns in self.input_columns.inputs.values() for name in columns if name.casefold() != "title"
         }
         if titles_only := {own[at].casefold() for name in longer for at in places[name]} == {"title"}:
-            self.notices.append(f"Only the titles of {records.name} are read, so none of its records is ruled out.")
+            self.notices.append(f"Only the titles of {records.name} are read, so none of its records is excluded.")
         return _File(records.name, own, self._kept(records), places, abstract, folder, titles_only)
 
     def batches(self, times: int = 1) -> Iterator[list[tuple[SpooledRecord, Item | Verdict]]]:
@@ -256,7 +270,7 @@ class Intake:
                 )
                 raise InputError.at(records.name, None, message)
         for name in (name for name, at in places.items() if not at):
-            so = ", so none of its records is ruled out" if name in self.input_columns.bulk else ""
+            so = ", so none of its records is excluded" if name in self.input_columns.bulk else ""
             remedy = f"Export it with one, or name its column with --column {name}=COLUMN."
             self.notices.append(f"{records.name} has no column '{name}'{so}. {remedy}")
         return places

@@ -124,7 +124,7 @@ WRITERS: dict[str, Callable[[Path, ColumnWidths, Rows], None]] = {
 def check_output(out: Path, inputs: Sequence[Path], cards_own: Iterable[Path]) -> None:
     """Raise InputError unless `out` can be written without harm to anything that is read."""
     if out.suffix.lower() not in WRITERS:
-        raise InputError.at(out, None, f"its ending names no format that can be written. Use {', '.join(WRITERS)}.")
+        raise InputError.at(out, None, f"is not in a format that can be written. Use {', '.join(WRITERS)}.")
     check_place(out, inputs, cards_own)
 
 

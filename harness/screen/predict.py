@@ -1,6 +1,5 @@
 """Applies fitted systems to unlabelled files: read everything, fit, judge in batches, write."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -27,7 +26,7 @@ from harness.runner.options import Options
 from harness.screen import output
 from harness.screen.answers import AnswerLayout, study_name
 from harness.screen.evidence import MIN_RECALL, chosen, plan_evidence
-from harness.screen.intake import InputColumns, Intake, Renames
+from harness.screen.intake import Files, InputColumns, Intake, Renames, paths_of
 from harness.screen.output import Layout, Prisma, as_frame
 from harness.screen.spool import Spool, SpooledRecord, spooling
 from harness.screen.triage import (
@@ -49,7 +48,6 @@ from harness.web.figures import check_figure, summary_path, write_figures
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-Files = str | Path | Sequence[str | Path]
 MOST_LISTED = 20
 """Unreadable files that are named in the warnings. The output names them all."""
 FORMAT = 1
@@ -380,15 +378,3 @@ def _read(
     given = [Frame.of(files).records(keep_blank=True)] if is_frame(files) else paths_of(files)
     intake.read(given, read_options or ReadOptions())
     return intake
-
-
-def paths_of(files: Files) -> list[Path]:
-    named = [files] if isinstance(files, str | os.PathLike) or not isinstance(files, Iterable) else list(files)
-    if wrong := [type(file).__name__ for file in named if not isinstance(file, str | os.PathLike)]:
-        raise InputError(f"Name files or folders, or give one DataFrame, not a value of type {wrong[0]}.")
-    paths = list(map(Path, named))
-    if not paths:
-        raise InputError("There is nothing to screen. Name a file or a folder.")
-    if absent := [path for path in paths if not path.exists()]:
-        raise InputError.at(absent[0], None, "no such file.")
-    return paths

@@ -16,9 +16,18 @@ _BATCH = 1000  # Articles whose arrays fit in the processor's cache.
 class _WordNumbers(dict[str, int]):
     """Numbers each new word. One of a single letter gets 0."""
 
+    last = 0
+
     def __missing__(self, word: str) -> int:
-        self[word] = len(self) + 1 if len(word) > 1 else 0
+        self.last += len(word) > 1
+        self[word] = self.last if len(word) > 1 else 0
         return self[word]
+
+
+def _ranks(values: Any) -> Any:
+    """Twice the mean rank of each, less one. Importing scipy.stats for this would double the time of a first round."""
+    ordered = np.sort(values)
+    return np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
 
 
 class Ranker:
@@ -33,15 +42,13 @@ class Ranker:
         Records without an abstract, or without a score, could sink for that alone, and no test would then see the
         relevant ones among them. So each kind is ranked by itself, and gets its share of every stretch of the order.
         """
-        from scipy.stats import rankdata
-
         left = np.array(unread, dtype=int)
         learned = self._learned(included, excluded)[left] if included and unread else np.zeros(len(left))
         offsets = np.random.default_rng([len(left), int(lots[0])]).random(4)
         places = np.zeros(len(left))
         for stratum in np.unique(self._strata[left]):
             own = np.flatnonzero(self._strata[left] == stratum)
-            merit = rankdata(learned[own]) + rankdata(np.nan_to_num(self._scores[left[own]]))
+            merit = _ranks(learned[own]) + _ranks(np.nan_to_num(self._scores[left[own]]))
             best_first = own[np.lexsort((np.asarray(lots)[left[own]], -merit))]
             places[best_first] = (np.arange(len(own)) + offsets[stratum]) / len(own)
         return list(left[np.argsort(places)].tolist())
@@ -69,7 +76,7 @@ class Ranker:
             words, offsets = numbered(filter(None, map(numbers.__getitem__, text)) for text in texts)
             pairs = ((words * np.int64(1_000_003) + np.roll(words, -1)) % _PAIR_BUCKETS).astype(np.intc)
             columns = np.where(words, [words + _PAIR_BUCKETS, pairs], -1)
-            parts.append(term_counts(columns, offsets, _PAIR_BUCKETS + len(numbers) + 1))
+            parts.append(term_counts(columns, offsets, _PAIR_BUCKETS + numbers.last + 1))
         for part in parts:
             part.resize(part.shape[0], parts[-1].shape[1])
         counts = vstack(parts)

@@ -1,5 +1,6 @@
 """One round of screening: read the sheet and any new exports, order what is left, test whether reading may stop."""
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -23,9 +24,8 @@ from harness.runner.fitted import fitted_systems, labelled_data
 from harness.runner.options import Options
 from harness.screen import output, sheet
 from harness.screen.evidence import Evidence, chosen
-from harness.screen.intake import InputColumns, Intake, Renames, is_blank
+from harness.screen.intake import Files, InputColumns, Intake, Renames, is_blank, paths_of
 from harness.screen.output import Prisma
-from harness.screen.predict import Files, paths_of
 from harness.screen.ranking import Ranker
 from harness.screen.sheet import ABSTRACT, TITLE, Record, Round
 from harness.screen.spool import BATCH, SpooledRecord, spooling
@@ -105,7 +105,7 @@ def screen(
     card, before = loaded(card, model) if card else None, options.ledger.spent
     for name, share in {"recall": recall, "confidence": confidence}.items():
         if share is not None and not 0.5 < share <= 1:
-            raise InputError(f"--{name} is a share above 0.5 and up to 1, such as 0.95. It cannot be {share:g}.")
+            raise InputError(f"--{name} must be above 0.5 and at most 1, such as 0.95. It cannot be {share:g}.")
     target = Path(out or paths[0])
     was = file_digest(target) if target.is_file() else None
     opened = {path.resolve(): path for path in (target, *paths)}.values()
@@ -114,7 +114,7 @@ def screen(
     _check_target(target, out is not None, list(sheets), exports, card)
     last, records = sheet.merged(sheets, notices) if sheets else (None, [])
     if not sheets and (folder := sheet.backups(target)).exists():
-        notices.append(f"This sheet starts from nothing. Any decisions in an earlier one of its name are in {folder}.")
+        notices.append(f"This is a new sheet. Any decisions from an earlier sheet of the same name are in {folder}.")
     notices += _changes(records, accept_changes)
     if exports:
         records += _new_records(exports, records, columns, read_options, notices)
@@ -197,7 +197,8 @@ def _as_record(intake: Intake, found: SpooledRecord) -> Record:
     place, cells = intake.place(found), {sheet.our_name(name): cell for name, cell in intake.cells(found).items()}
     # Two files that cannot be read differ only in their names.
     is_named = FILE in cells and place.endswith(f"{cells[FILE]}:{found.line}") and not cells.get(READ_ERROR)
-    source = digest(sorted(set(found.cells) - {"", cells[FILE] if is_named else ""}))[:14]
+    values = sorted(set(found.cells) - {"", cells[FILE] if is_named else ""})
+    source = hashlib.sha256("\0".join(values).encode()).hexdigest()[:14]
     return Record(found.number, cells | intake.fields(found) | {output.PLACE: place}, place, source)
 
 

@@ -9,6 +9,8 @@ import shutil
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +29,7 @@ FIRST = (*TYPED, STATUS, ORDER, SCORE, HISTORY, output.DUPLICATE_OF, output.NUMB
 LAST = (output.PLACE, output.BY, KEY)
 WRITTEN = (".xlsx", ".csv", ".tsv")
 _SAVED = (*WRITTEN, ".xls", ".xlsm", ".ods", ".txt")
+_NOT_PLAIN = bytes(code for code in range(256) if not bytes([code]).isalnum())
 _OURS = {label_key(name): name for name in (*FIRST, *LAST)}
 WORDS = {
     INCLUDED: ("include", "included", "incl", "inc", "in", "i", "yes", "y", "1", "true", "relevant"),
@@ -36,6 +39,11 @@ WORDS = {
     BLANK: ("",),
 }
 _DECISIONS = {label_key(word): decision for decision, words in WORDS.items() for word in words}
+
+
+@lru_cache(1000)
+def _decision(typed: str) -> str:
+    return _DECISIONS.get(label_key(typed.rstrip(". ")), "")
 
 
 class Round(NamedTuple):
@@ -69,7 +77,8 @@ class Record:
 
     @property
     def decision(self) -> str:
-        return _DECISIONS[label_key(self.cells.get(DECISION, "").rstrip(". "))]
+        """Empty if what was typed is not a decision."""
+        return _decision(self.cells.get(DECISION, ""))
 
     @property
     def story(self) -> str:
@@ -104,18 +113,15 @@ def _checksum(text: str) -> str:
 
 def _title_code(record: Record) -> str:
     """Of its plain letters and digits, which survive any encoding."""
-    plain = re.sub("[^a-z0-9]+", "", record.cells[TITLE][:200].lower())
+    plain = record.cells[TITLE][:200].lower().encode().translate(None, _NOT_PLAIN).decode()
     return _checksum(plain) if plain else ""
 
 
 def check_decisions(records: Sequence[Record]) -> None:
-    problems = []
-    for record in records:
-        if label_key((typed := record.cells.get(DECISION, "")).rstrip(". ")) not in _DECISIONS:
-            remedy = f"Write include, exclude, maybe or duplicate, and put any reason under {NOTES}."
-            problems.append(f"{record.found_at}: {DECISION} is {typed[:40]!r}, which is no decision. {remedy}")
-    if problems:
-        raise InputError(*problems[:20])
+    remedy = f"Write include, exclude, maybe or duplicate, and put any reason under {NOTES}."
+    wrong = [f"{one.found_at}: {DECISION} is {one.cells[DECISION][:40]!r}" for one in records if not one.decision]
+    if wrong:
+        raise InputError(*(f"{typed}, which is not a decision. {remedy}" for typed in wrong[:20]))
 
 
 def our_name(column: str) -> str:
@@ -149,7 +155,7 @@ def read_sheet(path: Path, typed: bool = True) -> list[Copy] | None:
     titles = {title for *_, title in rows} - {""}
     if len(moved := [one for _, one, title in rows if _title_code(one) != title and _title_code(one) in titles]) > 1:
         message = (
-            f"{count(len(moved), 'title')} stand beside another record's {KEY}, as if only some columns were sorted. "
+            f"{count(len(moved), 'title')} are next to another record's {KEY}, as if only some columns were sorted. "
             f"Undo that, or put back the newest copy from {backups(path)}."
         )
         raise InputError(f"{moved[0].found_at}: {message}")
@@ -211,11 +217,10 @@ def _last_written(sheet: Path, review: str) -> Iterator[tuple[int, Path]]:
 
 def write_sheet(out: Path, round_: Round, rows: Sequence[Mapping[str, Cell]], was: str | None) -> None:
     """`was` is the hash of the file that `out` replaces, as it was read. That file is kept, and so is the new one."""
-    longest = dict.fromkeys(FIRST, 0)
-    for row in rows:
-        for name, cell in row.items():
-            longest[name] = max(longest.get(name, 0), len(cell) if isinstance(cell, str) else 0)
-    columns = {name: size for name, size in longest.items() if name not in LAST}
+    names = [name for name in dict.fromkeys(chain(FIRST, *rows)) if name not in LAST]
+    columns = {
+        name: max((len(cell) for row in rows if isinstance(cell := row.get(name), str)), default=0) for name in names
+    }
     columns |= dict.fromkeys(LAST, 0)
     output.check_size(out, len(rows), columns)
     folder, older = private_folder(backups(out)), [path for _, path in _last_written(out, round_.review)]

@@ -138,4 +138,4 @@ def spooling(in_memory: bool = False) -> Iterator[Spool]:
             yield Spool(db)
     except sqlite3.OperationalError as error:
         remedy = "Free some space for temporary files, or point TMPDIR at a larger disk."
-        raise UnavailableError(f"The records could not be set aside on disk ({error}). {remedy}") from None
+        raise UnavailableError(f"The records could not be written to a temporary file ({error}). {remedy}") from None

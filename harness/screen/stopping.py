@@ -35,8 +35,6 @@ class Reading:
         Each run of last records is taken as a random sample of those that were unread before it, and the least chance
         is given. That is conservative as long as the order is better than chance.
         """
-        from scipy.stats import hypergeom
-
         included = np.array(self.included, dtype=bool)
         drawn = included | np.array(self.in_turn, dtype=bool)
         found = int(included.sum())
@@ -45,6 +43,8 @@ class Reading:
             return 0
         if not found:  # Nothing shows that the order is better than chance.
             return 1
+        from scipy.stats import hypergeom
+
         included, drawn = included[self.start :], drawn[self.start :]
         # A run is always stronger with the record before it, if that was excluded in turn.
         starts = np.flatnonzero(drawn & np.r_[True, included | ~drawn][:-1])

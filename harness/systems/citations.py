@@ -8,7 +8,6 @@ from functools import cached_property
 from harness.core.items import Citation, Item, Output
 from harness.core.labels import Question, Task, Value
 from harness.core.questions import FreeText, Number, Rows
-from harness.data.quantities import plain, quantities
 from harness.data.quotations import Document, quotations_in
 
 NOT_IN_TEXT = "not-in-text"
@@ -29,7 +28,7 @@ class _Source(Document):
         alone = re.findall(r"\d+(?:\.\d+)?", self.text)
         grouped = re.findall(r"\d{1,3}(?: \d{3})+", self.text)
         written = {Decimal(digits.replace(" ", "")) for digits in (*alone, *grouped)}
-        return written | {quantity.size for quantity in quantities(plain(self.text))}
+        return written.union(_sizes(self.text))
 
     def lacks(self, number: Decimal) -> bool:
         """A document says 0 in too many ways, such as "no deaths", for that to be checked."""
@@ -74,7 +73,13 @@ def _numbers_in(question: Question, value: Value) -> Iterator[Decimal]:
     elif isinstance(question, Number) and value:
         yield Decimal(value)
     elif isinstance(question, FreeText):
-        yield from (quantity.size for quantity in quantities(plain(value)))
+        yield from _sizes(value)
+
+
+def _sizes(text: str) -> list[Decimal]:
+    from harness.data.quantities import plain, quantities
+
+    return [quantity.size for quantity in quantities(plain(text))]
 
 
 def of_the_majority(verdict: Output, members: Sequence[Output]) -> dict[str, Citation] | None:

@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 
 import pyarrow
 import pyarrow.parquet
@@ -10,6 +12,8 @@ import harness
 from harness import InputError
 from harness.data.file import ReadOptions
 from harness.data.readers import read_table
+from tests.support import LLM
+from tests.support.project import documents
 
 ROWS = [
     {"id": "007", "text": 'Sjögren’s, 5 µg; "daily"\nfor a year', "label": "no"},
@@ -257,3 +261,16 @@ def test_files_past_the_limits_are_refused(tmp_path, monkeypatch):
     pyarrow.parquet.write_table(pyarrow.table({"a": ["x" * 4000] * 900}), tmp_path / "a.parquet")
     with pytest.raises(InputError, match="too large once unpacked"):
         read_table(tmp_path / "a.parquet")
+
+
+@pytest.mark.parametrize("name", ["test.csv", "test.jsonl"])
+def test_a_run_on_one_table_imports_no_code_for_other_files(project, name):
+    rows = documents(10)
+    project.csv("test.csv", rows).with_suffix(".jsonl").write_text("\n".join(map(json.dumps, rows)))
+    card = project.card({"llm": LLM}, {"splits": {"test": name}})
+    script = f"import sys, harness; harness.run({str(card)!r}, quiet=True); print(*sys.modules)"
+    loaded = set(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split())
+    formats = (f"formats.{one}" for one in ("bibtex", "excel", "pdf", "ris", "tagged", "word", "xml"))
+    unused = {f"harness.data.{one}" for one in (*formats, "adapters", "download", "join", "passages", "phrases")}
+    assert "harness.data.readers" in loaded
+    assert loaded & {*unused, "chardet", "lxml", "harness.screen"} == set()

@@ -154,7 +154,7 @@ def read_delimited(file: DataFile) -> Records:
 
     remedy = f"Put quotes around cells that hold {separator!r} or a line break"
     if file.name.lower().endswith(".txt"):  # As PubMed names its summaries and abstracts, which are prose.
-        remedy = f"If it is no table, export it as RIS or in the format PubMed. {remedy}"
+        remedy = f"If it is not a table, export it as RIS or in the format PubMed. {remedy}"
     return from_grid(cells, file.name, file.notices, remedy)
 
 

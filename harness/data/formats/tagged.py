@@ -223,10 +223,10 @@ def read_tagged(file: DataFile, dialect: Dialect) -> Records:
             if dialect.end and not ended:
                 # Such as the search strategy, which Ovid puts behind a tag of its own.
                 if dialect.first not in tags and not any(row.get(column) for column in (*STANDARD, "authors")):
-                    file.notice("the text here is no record, and is passed over.", line)
+                    file.notice("the text here is not a record, and is skipped.", line)
                     continue
                 if whole:
-                    file.notice(f"this record has no {dialect.end} line. Was the file cut short?", line)
+                    file.notice(f"this record has no {dialect.end} line. The file may be truncated.", line)
                 whole = False
             yield line, row
 

@@ -14,7 +14,6 @@ from harness.core.items import Item, Shape
 from harness.core.labels import Question, Task
 from harness.core.questions import Classes, Rows
 from harness.core.settings import Settings, Texts
-from harness.data.passages import VERSION, PassageIndex
 from harness.data.rows import join_text
 from harness.data.text import LocatedText, join_columns
 from harness.models.runtime import Runtime
@@ -119,6 +118,8 @@ class Passages:
     @classmethod
     def choose(cls, source: LocatedText, queries: Queries, most: int, cache: Cache | None = None) -> Self:
         """A tie goes to the earlier passage."""
+        from harness.data.passages import VERSION, PassageIndex
+
         text = str(source)
 
         def rank() -> tuple[dict[str, list[list[int]]], bool, bool]:
