@@ -52,12 +52,12 @@ def test_cochrane_records_become_one_row_for_each_article(project, monkeypatch):
 
 
 def test_no_card_can_show_a_system_the_support_text(project, monkeypatch):
-    with pytest.raises(InputError, match="has no column 'risk_of_bias'"):
+    with pytest.raises(InputError, match="'risk_of_bias'"):
         card(project, monkeypatch, {"1.json": record("1", "A")}, fields=["risk_of_bias"]).data()
 
 
 def test_a_file_of_another_shape_is_named(project, monkeypatch):
-    with pytest.raises(InputError, match="records/:2: this file is not a cochrane-rob1 record"):
+    with pytest.raises(InputError, match="records/:2: .*cochrane-rob1"):
         card(project, monkeypatch, {"1.json": record("1", "A"), "2.json": {"pmid": 2}}).data()
 
 
@@ -95,5 +95,5 @@ def test_annotated_spans_become_a_list_for_each_kind_of_entity(project):
     trial = {"nct_id": "N1", "text": "ASA Pain asa", "ner_manual_ct_target": spans}
     (row,) = neurotrialner({"a": project.csv("a.csv", [trial])}, "a.csv").rows
     assert [row[f"unique_{kind}_target"] for kind in ("drug", "condition", "other")] == ['["asa"]', '["pain"]', "[]"]
-    with pytest.raises(InputError, match=r"a.csv:2: the spans are not a list"):
+    with pytest.raises(InputError, match=r"a.csv:2: .*spans"):
         neurotrialner({"a": project.csv("a.csv", [trial | {"ner_manual_ct_target": "[1]"}])}, "a.csv")

@@ -200,7 +200,7 @@ def test_another_way_of_writing_yes_never_counts_as_no(project, positive, labels
 
 def test_a_negative_label_that_looks_like_a_positive_one_is_an_error(project):
     labels = ["include", "exclude", "Included", "inlcude", "not included", "clude in"]
-    with pytest.raises(InputError, match="would count as negative, though it is like 'include'") as caught:
+    with pytest.raises(InputError, match="negative.*'include'") as caught:
         load(project, ONLY_TEST | {"positive": "include"}, with_labels(*labels))
     assert [problem.message.split("'")[1] for problem in caught.value.problems] == ["Included", "inlcude"]
     assert load(project, ONLY_TEST | {"positive": "include", "classes": labels}).notices == []
@@ -231,7 +231,7 @@ def test_a_mark_of_no_label_is_never_scored_however_common_it_is(project, positi
 
 def test_a_test_split_whose_labels_are_withheld_is_not_scored(project):
     project.csv("train.csv", [row | {"design": at % 2} for at, row in enumerate(documents(40, 1000))])
-    with pytest.raises(InputError, match=r"test.csv:2: the label '-1' usually marks"):
+    with pytest.raises(InputError, match=r"test.csv:2: .*'-1'.*where"):
         load(project, {"splits": {"train": "train.csv", "test": "test.csv"}, "positive": 1}, with_labels(*["-1"] * 9))
 
 

@@ -264,12 +264,12 @@ def test_files_past_the_limits_are_refused(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["test.csv", "test.jsonl"])
-def test_a_run_on_one_table_imports_no_code_for_other_files(project, name):
+def test_a_run_on_one_table_imports_no_code_for_other_files(project, server, name):
     rows = documents(10)
     project.csv("test.csv", rows).with_suffix(".jsonl").write_text("\n".join(map(json.dumps, rows)))
     card = project.card({"llm": LLM}, {"splits": {"test": name}})
     script = f"import sys, harness; harness.run({str(card)!r}, quiet=True); print(*sys.modules)"
-    loaded = set(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split())
+    loaded = set(subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True).stdout.split())
     formats = (f"formats.{one}" for one in ("bibtex", "excel", "pdf", "ris", "tagged", "word", "xml"))
     unused = {f"harness.data.{one}" for one in (*formats, "adapters", "download", "join", "passages", "phrases")}
     assert "harness.data.readers" in loaded

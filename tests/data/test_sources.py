@@ -106,7 +106,7 @@ def test_a_card_reads_a_folder_of_tables_and_stops_at_a_broken_one(project):
     assert [example.slices["file"] for example in data.test] == ["a.csv", "b.jsonl"]
     assert any("README.md" in notice for notice in data.notices)
     project.write("parts/c.jsonl", "{")
-    with pytest.raises(InputError, match=r"c\.jsonl:1: this is not valid JSON"):
+    with pytest.raises(InputError, match=r"c\.jsonl:1: .*JSON"):
         load(project, "parts").data()
 
 

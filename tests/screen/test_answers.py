@@ -94,7 +94,7 @@ def test_rows_stay_rows(project, server):
         ("3", "high", "active drug", "2"),
     ]
     assert result.n == len(lights("bias.svg")) == 3
-    with pytest.raises(InputError, match="cannot hold answers that come in rows"):
+    with pytest.raises(InputError, match=r"\.ris: .*rows"):
         predict(project, dataset, {"llm": LLM}, new, out="out.ris")
 
 

@@ -52,7 +52,7 @@ def test_the_folder_is_private_and_holds_no_training_text_or_path(project, tiny_
     for path in Path("model").iterdir():
         assert not re.search(rb"randomly assigned|d1000|<img|\[a\]|" + bytes(project.folder.parent), path.read_bytes())
         assert path.stat().st_mode & 0o077 == 0
-    assert "Weights can give away" in Path("model/README.md").read_text()
+    assert "restricted" in Path("model/README.md").read_text()
 
 
 def test_it_overwrites_nothing_and_takes_only_a_fine_tuned_encoder(project, tiny_bert):

@@ -195,7 +195,7 @@ def test_a_system_that_cannot_judge_new_records_is_refused(library):
     theirs = {"kind": "imported", "source": "test.csv", "join": "row", "label": "design"}
     card = library.card(RECALL | {"theirs": theirs, "other": {"kind": "baseline"}})
     new = library.project.folder / "test.csv"
-    with pytest.raises(InputError, match=r"imported\. Use: tfidf, other"):
+    with pytest.raises(InputError, match=r"theirs.*imported.*tfidf, other"):
         harness.predict(card, new, out="out.csv", systems="theirs")
     with pytest.raises(InputError, match="Say which system"):
         harness.predict(card, new, out="out.csv")

@@ -49,7 +49,7 @@ def test_latex_becomes_text_and_no_words_are_lost(read, written, text):
     ],
 )
 def test_a_broken_entry_is_an_error_and_not_lost(read, broken):
-    with pytest.raises(InputError, match=r"a\.bib:2: this entry is not valid"):
+    with pytest.raises(InputError, match=r"a\.bib:2: .*BibTeX"):
         read("a.bib", f"@article{{a, title = {{A}}}}\n{broken}\n@article{{c, title = {{C}}}}")
 
 

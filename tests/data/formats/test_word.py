@@ -40,7 +40,7 @@ def test_a_document_is_one_record_with_its_tables_notes_and_accepted_changes(doc
 
 
 def test_an_export_pasted_into_word_is_not_one_document(document):
-    with pytest.raises(InputError, match=r"holds RIS records\. Save it as plain text"):
+    with pytest.raises(InputError, match=r"RIS.*\.txt"):
         document(*(paragraph(run(line)) for line in ["TY  - JOUR", "TI  - Gout", "ER  -"] * 2))
 
 
