@@ -17,7 +17,7 @@ from harness.core.files import private_folder, writing
 from harness.core.findings import quoted
 from harness.core.labels import NEGATIVE, POSITIVE
 from harness.core.sheets import Cell
-from harness.data.formats.ris_writer import write_ris
+from harness.data.formats.ris import write_ris
 from harness.data.frame import named_levels
 from harness.data.readers import files_in
 from harness.screen.triage import REVIEW, WRITTEN, Judgement, Verdict

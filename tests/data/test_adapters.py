@@ -57,7 +57,7 @@ def test_no_card_can_show_a_system_the_support_text(project, monkeypatch):
 
 
 def test_a_file_of_another_shape_is_named(project, monkeypatch):
-    with pytest.raises(InputError, match="records/:2: .*cochrane-rob1"):
+    with pytest.raises(InputError, match=r"records/:2: .*cochrane-rob1"):
         card(project, monkeypatch, {"1.json": record("1", "A"), "2.json": {"pmid": 2}}).data()
 
 

@@ -200,7 +200,7 @@ def test_another_way_of_writing_yes_never_counts_as_no(project, positive, labels
 
 def test_a_negative_label_that_looks_like_a_positive_one_is_an_error(project):
     labels = ["include", "exclude", "Included", "inlcude", "not included", "clude in"]
-    with pytest.raises(InputError, match="negative.*'include'") as caught:
+    with pytest.raises(InputError, match=r"negative.*'include'") as caught:
         load(project, ONLY_TEST | {"positive": "include"}, with_labels(*labels))
     assert [problem.message.split("'")[1] for problem in caught.value.problems] == ["Included", "inlcude"]
     assert load(project, ONLY_TEST | {"positive": "include", "classes": labels}).notices == []

@@ -4,7 +4,7 @@ import pytest
 
 import harness
 from harness import InputError
-from harness.data.formats.ris_writer import write_ris
+from harness.data.formats.ris import write_ris
 from tests.support.pdf import lines, write_pdf
 
 JATS = """<article><front><article-meta><article-id pub-id-type="pmid">{}</article-id></article-meta></front>

@@ -12,10 +12,9 @@ from harness.core.errors import InputError
 from harness.data.file import DataFile, Records
 from harness.data.formats import ris
 from harness.data.formats.columns import SEPARATOR, STANDARD, doi_in, pmid_in, year_in
-from harness.data.formats.ris import Tags
+from harness.data.formats.ris import MEDLINE_PREFIX, Tags
 from harness.data.table import Numbered, Row
 
-MEDLINE_PREFIX = "medline."
 _MEDLINE_DOI = re.compile(r"(\S+) \[doi\]")
 
 

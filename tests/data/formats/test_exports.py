@@ -6,7 +6,7 @@ from xlsxwriter import Workbook
 import harness
 from harness import InputError
 from harness.data.file import ReadOptions
-from harness.data.formats.ris_writer import write_ris
+from harness.data.formats.ris import write_ris
 from harness.data.readers import open_records, read_table
 from tests.support import LLM
 

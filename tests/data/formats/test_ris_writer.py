@@ -6,7 +6,7 @@ import rispy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.data.formats.ris_writer import write_ris
+from harness.data.formats.ris import write_ris
 from harness.data.readers import read_table
 from harness.data.table import tidy
 
