@@ -4,7 +4,7 @@ import json
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from harness.core.labels import Answer, Question, Task, Value
@@ -81,6 +81,9 @@ class Citation:
     def quotes(self) -> bool:
         """False if it only reports numbers, for a system that does not quote."""
         return bool(self.found) or not self.missing
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__}
 
 
 @dataclass(slots=True)
@@ -175,7 +178,7 @@ class Output:
         if self.answers:
             stored["answers"] = {name: answer.to_json() for name, answer in self.answers.items()}
         if self.citations:
-            stored["citations"] = {name: asdict(citation) for name, citation in self.citations.items()}
+            stored["citations"] = {name: citation.to_json() for name, citation in self.citations.items()}
         return stored
 
     @classmethod

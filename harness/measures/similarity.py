@@ -35,7 +35,7 @@ from harness.systems.base import System, Upstream
 from harness.systems.context import Artefact, Context
 from harness.systems.llm.prompt import PromptFile, UsesBundledPrompts
 from harness.systems.settings.model_name import HubModel, ModelName, as_written
-from harness.systems.settings.threshold import Threshold
+from harness.systems.settings.threshold import Threshold, as_rule
 
 _WITH_A_MODEL: dict[str, type[PairMeasure]] = {"bertscore": BERTScore, "judge": Judge}
 _THEIR_SETTINGS = ("model", "layer", "max_tokens", "prompt", "temperature", "reasoning_effort", "precision")
@@ -61,10 +61,6 @@ class MatchThreshold(Threshold):
         if len(fitted) == 1 and fitted[0]["above"] < 1:  # Folds have one each, and none of them is the one to copy.
             above = f"{Decimal(str(fitted[0]['above'])):f}"
             yield f"a match scores above {above}. In an extraction card, add @{above} to the metric's name."
-
-
-def _as_rule(value: Any) -> Any:
-    return value if isinstance(value, dict | MatchThreshold) else {"at": value}
 
 
 class Column(Settings):
@@ -108,7 +104,7 @@ class Similarity(System, UsesBundledPrompts):
     temperature: float | None = Field(None, ge=0, le=2)
     reasoning_effort: Effort | None = None
     precision: Precision | None = None
-    threshold: Annotated[MatchThreshold, BeforeValidator(_as_rule, json_schema_input_type=float | MatchThreshold)] = (
+    threshold: Annotated[MatchThreshold, BeforeValidator(as_rule, json_schema_input_type=float | MatchThreshold)] = (
         MatchThreshold(maximise="mcc")
     )
     """The score above which a pair is a match, as in `judge@0.8`: a number, or a rule to fit on validation."""

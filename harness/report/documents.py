@@ -9,17 +9,16 @@ from typing import IO, Any
 
 from markupsafe import Markup
 
-from harness.core.items import Output
+from harness.core.items import Item, Output
 from harness.core.labels import POSITIVE, Choice, Question, Value
 from harness.core.result import SystemResult
-from harness.data.text import join_columns
 from harness.metrics.answers import is_right
 from harness.scoring.folder import ITEMS, OUTPUTS, PROMPTS, RunFolder
 from harness.scoring.score import Gold, GoldItem
 from harness.stats.answers import UNREADABLE
 from harness.systems.llm.forms import implied_verdict
 from harness.systems.settings.distil import Distil
-from harness.systems.settings.reading import Passages, Sections
+from harness.systems.settings.reading import Reader, Sections
 from harness.web import json_script
 
 ROOM = 200_000_000
@@ -159,16 +158,9 @@ def _reader(system: SystemResult, columns: list[str]) -> Callable[[Mapping[str, 
     """What an LLM system read of an item, if that is not its columns as they are."""
     about = system.about
     sections, distil = about.sections and Sections(**about.sections), about.distil and Distil(**about.distil)
-
     queries = system.provenance.get("passages", {}).get("queries", {})
-
-    def read(fields: Mapping[str, str]) -> str:
-        text = join_columns(fields, about.input or columns)
-        text = sections.select(text) if sections else text
-        chosen = Passages.choose(text, queries, about.passages).text() if about.passages else str(text)
-        return distil.apply(chosen) if distil else chosen
-
-    return read if sections or about.passages or distil else None
+    reader = Reader(about.input or columns, sections or None, about.passages, queries, distil or None)
+    return (lambda fields: reader.text(Item("", "", fields))) if sections or about.passages or distil else None
 
 
 def shown(question: Question, value: Value) -> str:

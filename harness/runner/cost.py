@@ -18,7 +18,7 @@ from harness.runner.measure import measured_test_outputs
 from harness.runner.options import Options
 from harness.runner.sweep import choose
 from harness.runner.workers import Workers
-from harness.systems.own_code.kinds import OwnCode
+from harness.systems import own_code
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -105,7 +105,7 @@ def estimate_cost(real: Executor, work: Callable[[Executor], object] = measured_
             dry.note(f"{name}: {count(need.submitted, 'request')} in a batch that is already submitted.")
         if name in asking and name not in plan.provenance and not need.requests:
             dry.note(f"{name} is not counted: its model has yet to be downloaded, and runs here at no cost.")
-    if code := [name for name in plan.systems if isinstance(plan.card.systems[name], OwnCode)]:
+    if code := [name for name in plan.systems if plan.card.systems[name].kind in own_code.KINDS]:
         dry.note(
             f"The estimate does not run your own code ({some(code, 20)}), and omits whatever that sends or spends."
         )

@@ -1,4 +1,4 @@
-"""Simple systems that a model has to beat: regressions on words or embeddings, a dictionary, and the majority class."""
+"""Simple systems that a model has to beat: regressions, a dictionary, the majority class and a trivial extractor."""
 
 import base64
 import json
@@ -38,6 +38,10 @@ _WHAT = {
 _DEFAULT_C = {"words": 0.1, "stems": 0.03}
 _DICTIONARIES = "dictionaries.json"
 _WEAKER = 10  # How often an L1 penalty that leaves no word at all is halved.
+_LONGEST_ENTITY = 8  # In words.
+Dictionary = dict[str, str]
+"""For each entity's words, in lower case, how the training items write it."""
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?![a-z\d])|(?<=[。？！])|\n")
 
 
 class Baseline(System):
@@ -54,7 +58,7 @@ class Baseline(System):
     max_tokens: int = Field(512, ge=8)
     """For embeddings: the most that the encoder reads at once."""
     too_long: Literal["windows", "cut"] = "windows"
-    """For embeddings: a longer text is read in windows, and averaged over them all; or it is cut, and counted."""
+    """For embeddings: a longer text is read in windows, which are averaged, or it is truncated (`cut`)."""
     c: float = Field(10, gt=0)
     """The regression's inverse regularisation strength. For `words` the default is 0.1, and for `stems` 0.03."""
 
@@ -267,12 +271,6 @@ def _shares(gold: Targets) -> list[float]:
     return [counts[at] / max(len(gold.labels), 1) for at in range(len(gold.head.classes))]
 
 
-_LONGEST = 8  # Words in an entity.
-
-Dictionary = dict[str, str]
-"""For each entity's words, in small letters, how the training items write it."""
-
-
 def learn_dictionary(question: str, examples: Sequence[Labelled]) -> Dictionary:
     """The entities that are gold in at least half of the training texts in which they occur."""
     judged = [example for example in examples if question in example.answers]
@@ -302,10 +300,7 @@ def _folded_words(text: str) -> list[str]:
 
 def _phrases(words: list[str], start: int) -> Iterator[str]:
     """Those that begin at a word, longest first."""
-    return (" ".join(words[start:end]) for end in range(min(start + _LONGEST, len(words)), start, -1))
-
-
-_SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?![a-z\d])|(?<=[。？！])|\n")
+    return (" ".join(words[start:end]) for end in range(min(start + _LONGEST_ENTITY, len(words)), start, -1))
 
 
 class TrivialExtractor(System):

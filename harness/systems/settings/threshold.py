@@ -217,8 +217,8 @@ def _grouped(examples: Sequence[Labelled]) -> str:
     return ", counting each group once" if any(example.group for example in examples) else ""
 
 
-def _as_rule(value: Any) -> Any:
+def as_rule(value: Any) -> Any:
     return value if isinstance(value, dict | Threshold) else {"at": value}
 
 
-ThresholdSetting = Annotated[Threshold, BeforeValidator(_as_rule, json_schema_input_type=float | Threshold)]
+ThresholdSetting = Annotated[Threshold, BeforeValidator(as_rule, json_schema_input_type=float | Threshold)]
