@@ -1,6 +1,6 @@
 """How often the default audit passes a 98% model, and a 96% one, with and without paying for its twelve looks."""
 
-from harness.audit.design import Design
+from harness.audit.plan import Design
 from harness.stats.sequential import agreement_chances, paired_chances
 
 design = Design()

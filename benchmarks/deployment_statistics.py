@@ -16,8 +16,7 @@ from harness.core.deployment import RunningCost
 from harness.core.items import Item, Labelled, Output
 from harness.core.result import Estimate
 from harness.metrics import find_metric
-from harness.scoring.deployment import deployment
-from harness.scoring.families import Families, flips, with_luck
+from harness.scoring.deployment import Families, deployment, flips, with_luck
 from harness.scoring.score import Gold, ScoredOutputs
 from harness.scoring.size import size_for, size_from_rates
 from harness.stats.answers import Predictions

@@ -19,10 +19,9 @@ from harness.core.files import digest
 from harness.core.items import Output
 from harness.core.result import Estimate
 from harness.leaderboard.board import ENTRY, OUTPUTS, rows_hash
-from harness.leaderboard.entries import Submission
 from harness.leaderboard.ranking import rank
 from harness.leaderboard.records import Entry, Standing
-from harness.leaderboard.submit import submit
+from harness.leaderboard.submit import Submission, submit
 from harness.metrics import find_metric
 from harness.scoring.folder import RunFolder
 from harness.scoring.score import Gold, ScoredOutputs

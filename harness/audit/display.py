@@ -9,8 +9,8 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from harness import web
-from harness.audit.design import Design, percent
 from harness.audit.looks import Look
+from harness.audit.plan import Design, percent
 from harness.audit.report import Report
 from harness.core.errors import InputError, count, some
 from harness.core.result import Estimate

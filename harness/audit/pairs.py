@@ -1,22 +1,33 @@
 """Studies of pairs for the same app: blind ratings of two explanations, and whether two texts match."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from harness.audit.plan import Plan, share_read_twice
-from harness.audit.production import identify
-from harness.audit.shorten import three_points
+from harness.audit.sample import identify
 from harness.audit.store import Document, Draw, check_unused, freeze
-from harness.core.errors import InputError, count, some
+from harness.core.cache import Cache
+from harness.core.errors import InputError, UnavailableError, UnreadableError, count, some
 from harness.core.files import file_digest
+from harness.core.progress import Progress
 from harness.data.file import DETECT, ReadOptions
 from harness.data.readers import read_table
 from harness.data.splitting import lot
 from harness.data.table import Row, Table
+from harness.models.chat.api import Chat
+from harness.models.chat.messages import Request, TransportError
+from harness.models.chat.policy import Policy, dollars
+from harness.models.chat.remote import RemoteTransport
+from harness.systems.llm.prompt import bundled_prompt
+from harness.systems.llm.replies import read_object
 
 MATCH, NO_MATCH = "match", "no match"
 RATE = "How clear and clinically relevant is each explanation, from 1 (poor) to 5 (excellent)?"
 COMPARE = "Does the candidate say the same as the reference?"
+_POINTS = {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 3}
+_SCHEMA = {"type": "object", "properties": {"points": _POINTS}, "required": ["points"], "additionalProperties": False}
+Confirm = Callable[[str], bool] | None
 
 
 def start_rating(
@@ -29,7 +40,7 @@ def start_rating(
     question: str | None = None,
     shorten: str | None = None,
     budget: float | None = None,
-    confirm: Callable[[str], bool] | None = None,
+    confirm: Confirm = None,
     size: int | None = None,
     seed: int = 0,
     options: ReadOptions = DETECT,
@@ -112,3 +123,61 @@ def _sample(
         raise InputError.at(table.name, None, f"has {count(len(ids), 'row')}, and --size asks for {size:,}.")
     ranked = sorted(zip(ids, table.rows, strict=True), key=lambda pair: lot(seed, "draw", pair[0]))
     return id_column, dict(ranked[:size])
+
+
+def three_points(texts: Sequence[str], model: str, budget: float | None, confirm: Confirm) -> dict[str, str]:
+    """Has an LLM shorten each text to three points, so that neither length nor style gives its method away.
+
+    A text is left out if the reply cannot be read. Replies are cached.
+    """
+    if "/" not in model.strip("/"):
+        raise InputError(f"--shorten: '{model}' is not a model. Write NAME/MODEL, as in a card.")
+    prompt, progress, policy = bundled_prompt("three-points.md"), Progress(), Policy(budget=budget)
+    requests = {
+        text: Request(model, prompt.render({"text": text}), _SCHEMA, defaults={"temperature": 0.0})
+        for text in filter(None, texts)
+    }
+    with closing(Cache()) as cache, closing(Chat(cache, progress, policy)) as chat:
+
+        async def shorten(request: Request) -> str | None:
+            reply = await chat.chat(request)
+            progress.advance()
+            return _points(reply.text)
+
+        transport = chat.transport(model)
+        new = [request for request in requests.values() if cache.get(chat.key(request)) is None]
+        if new and isinstance(transport, RemoteTransport) and not chat.offline:
+            _authorise(new, transport, policy, progress, confirm)
+        progress.start("Shortening", len(requests))
+        try:
+            shortened = chat.map(shorten, list(requests.values()))
+        except TransportError as error:
+            raise UnavailableError(f"{model} did not answer: {error} The replies so far are kept.") from None
+        finally:
+            progress.stop()
+    return {"": ""} | {text: short for text, short in zip(requests, shortened, strict=True) if short}
+
+
+def _authorise(
+    requests: Sequence[Request], transport: RemoteTransport, policy: Policy, progress: Progress, confirm: Confirm
+) -> None:
+    """The rule that runs follow: say the estimate first, and above USD 5 need a budget or a yes."""
+    transport.require_ready()
+    number = count(len(requests), "new request")
+    if transport.price is None:
+        progress.note(f"{number}, at an unknown cost. {transport.budget.unknown}")
+        return
+    cost = sum(map(transport.price.likely, requests))
+    progress.note(f"{number}, at about {dollars(cost)}.")
+    if policy.budget is None:
+        policy.ledger.accept(cost, confirm, "--size")
+
+
+def _points(reply: str) -> str | None:
+    try:
+        points = read_object(reply, "points")["points"]
+    except UnreadableError:
+        return None
+    if not isinstance(points, list) or not all(isinstance(point, str) for point in points):
+        return None
+    return "\n".join([f"• {' '.join(point.split())}" for point in points if point.strip()][:3])

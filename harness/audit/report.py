@@ -1,21 +1,22 @@
 """What an audit, or a rating or match study, has found so far."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from pydantic import BaseModel
 
-from harness.audit.design import percent
 from harness.audit.looks import Case, Look, Outcome, accuracy, fails_by_doubt, finished_cases, lock, take_looks
-from harness.audit.plan import Plan
-from harness.audit.ratings import Ratings, rating_sentence, summarise_ratings
+from harness.audit.plan import Plan, percent
 from harness.audit.review import Review, given_to, reviewers, reviews
 from harness.audit.store import Audit, opened
 from harness.core.errors import count, some
 from harness.core.result import Estimate
-from harness.stats.raters import kappa
+from harness.stats.exact import bounded_mean, kappa
+
+Pair = tuple[float, float]
 
 
 class ClassScore(BaseModel):
@@ -35,6 +36,15 @@ class ReaderAgreement(BaseModel):
     n: int
     agreed: int
     kappa: Estimate
+
+
+class Ratings(BaseModel):
+    rater: str | None
+    """None for all raters together."""
+    n: int
+    means: dict[str, Estimate]
+    difference: Estimate
+    """The first method minus the second, on the same pairs."""
 
 
 class Report(BaseModel):
@@ -217,8 +227,8 @@ def _by_class(labels: Sequence[str], cases: Sequence[Case]) -> list[ClassScore]:
 
 
 def _add_ratings(report: Report, audit: Audit, found: dict[int, Review]) -> None:
-    report.ratings = summarise_ratings(audit, found)
-    report.sentence = rating_sentence(audit.plan, report.ratings)
+    report.ratings = _summarise_ratings(audit, found)
+    report.sentence = _rating_sentence(audit.plan, report.ratings)
     report.finished = bool(report.reviewers) and all(one["answers"] == len(found) for one in report.reviewers)
     if not report.finished:
         report.notes.append("Not every rater has rated every pair, so these figures will change.")
@@ -231,3 +241,41 @@ def _add_matches(report: Report, audit: Audit, found: dict[int, Review]) -> None
     report.finished = labels.total() + len(report.undecided) == len(found)
     tallies = ", ".join(f"{labels[label]:,} '{label}'" for label in audit.plan.labels)
     report.sentence = f"{labels.total():,} of {count(len(found), 'pair')} are settled: {tallies}."
+
+
+def _summarise_ratings(audit: Audit, found: dict[int, Review]) -> list[Ratings]:
+    """Overall, each pair's ratings are averaged first: several raters of one pair are not several pairs."""
+    methods = audit.plan.methods
+    by_rater: dict[str, list[Pair]] = defaultdict(list)
+    by_pair: dict[int, list[Pair]] = defaultdict(list)
+    for position, shown_first in audit.db.execute("SELECT position, answer FROM sealed"):
+        for rater, answer in found[position].readings.items():
+            if answer.decided:
+                a, b = map(float, answer.labels)
+                by_rater[rater].append((a, b) if shown_first == methods[0] else (b, a))
+                by_pair[position].append(by_rater[rater][-1])
+    overall = [(fmean(a for a, _ in pairs), fmean(b for _, b in pairs)) for pairs in by_pair.values()]
+    groups: Iterable[tuple[str | None, list[Pair]]] = [(None, overall), *sorted(by_rater.items())]
+    return [
+        Ratings(
+            rater=rater,
+            n=len(pairs),
+            means={method: bounded_mean([pair[at] for pair in pairs], 1, 5) for at, method in enumerate(methods)},
+            difference=bounded_mean([a - b for a, b in pairs], -4, 4),
+        )
+        for rater, pairs in groups
+        if pairs
+    ]
+
+
+def _rating_sentence(plan: Plan, ratings: list[Ratings]) -> str:
+    if not ratings:
+        return "No pair has been rated yet."
+    overall, (first, second) = ratings[0], plan.methods
+    low, high = overall.difference.low or 0, overall.difference.high or 0
+    finding = f"'{first}' is rated higher" if low > 0 else f"'{second}' is rated higher" if high < 0 else None
+    return (
+        f"{finding or 'The two cannot be told apart'}: on {count(overall.n, 'pair')}, '{first}' averages "
+        f"{overall.means[first].value:.2f} and '{second}' {overall.means[second].value:.2f}, a difference of "
+        f"{overall.difference.value:+.2f} (95% interval {low:+.2f} to {high:+.2f})."
+    )

@@ -91,9 +91,8 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Calculate an audit's sample size, power, looks and hours of work. With --out, freeze its plan."""
-    from harness.audit.design import Design
     from harness.audit.display import plan_view
-    from harness.audit.plan import Choices, audit_plan, share_read_twice
+    from harness.audit.plan import Choices, Design, audit_plan, share_read_twice
     from harness.audit.store import freeze
     from harness.core.files import read_text
 
@@ -166,8 +165,7 @@ def sample(
     **shared: Any,
 ) -> None:
     """Draw a reproducible random sample of production documents. No document is drawn twice."""
-    from harness.audit.production import ProductionColumns
-    from harness.audit.sample import draw_sample
+    from harness.audit.sample import ProductionColumns, draw_sample
 
     try:
         weights = {name: float(times) for name, times in _assignments("--weight", weight).items()}
@@ -222,7 +220,7 @@ def serve(
     ] = None,
 ) -> None:
     """Start the review app, and print each reviewer's link."""
-    from harness.audit.serve import serve as serve_reviews
+    from harness.audit.server import serve as serve_reviews
 
     serve_reviews(
         folder,

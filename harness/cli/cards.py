@@ -169,7 +169,7 @@ def _check_data(card: "Card", as_track: bool) -> None:
     from harness.card.gate import GateSettings
     from harness.core.progress import Progress
     from harness.gate import resolution_note
-    from harness.leaderboard import admission
+    from harness.leaderboard.tracks import admission_problems
     from harness.runner.api import executing
 
     dataset = card.data()
@@ -178,7 +178,7 @@ def _check_data(card: "Card", as_track: bool) -> None:
         show(*filter(None, [resolution_note(dataset, metric, margin)]))
     imported = [name for name, system in card.systems.items() if any(system.sources())]
     with executing(card, dataset, imported, Progress()):
-        if as_track and (problems := list(admission.problems(card, dataset))):
+        if as_track and (problems := list(admission_problems(card, dataset))):
             raise card.placed(InputError(*problems))
 
 

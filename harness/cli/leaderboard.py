@@ -40,7 +40,7 @@ def submit(
     """Add the systems of a finished run to the leaderboard."""
     from harness.leaderboard import submit as submitting
     from harness.leaderboard.board import HERE
-    from harness.leaderboard.entries import Submission
+    from harness.leaderboard.submit import Submission
 
     submission = Submission(split_commas(system), name, credit, notes, card, publication, chosen_on_test)
     done = submitting.submit(folder, HERE, submission)
@@ -83,13 +83,13 @@ def build(
 @app.command()
 def release(name: Annotated[str, typer.Argument(help="The name of the release, such as 2027.1.")]) -> None:
     """Freeze the current ranks as a release that can be cited."""
-    from harness.leaderboard import release as releasing
+    from harness.leaderboard import ranking
     from harness.leaderboard.board import HERE
 
     found = _verified(to_rank=True)
     if found.failures:
         raise typer.Exit(Exit.FAILED)
-    show(f"Wrote {releasing.release(name, HERE, found).as_posix()}")
+    show(f"Wrote {ranking.release(name, HERE, found).as_posix()}")
 
 
 def _verified(to_rank: bool = False, afresh: bool = True, only: Sequence[str] = ()) -> "Verification":

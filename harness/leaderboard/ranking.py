@@ -3,13 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 
+from harness.core.errors import InputError
+from harness.core.files import writing
 from harness.core.result import Difference, Estimate
-from harness.leaderboard.board import HERE, RANKS, SHIPPED
-from harness.leaderboard.records import Ranks, Standing, Verdict, is_known_llm
-from harness.leaderboard.verify import CheckedTrack
+from harness.core.version import __version__
+from harness.leaderboard.board import HERE, RANKS, RELEASES, SHIPPED
+from harness.leaderboard.records import FrozenTrack, Ranks, Release, Standing, Verdict, is_known_llm
+from harness.leaderboard.verify import CheckedTrack, Verification
 from harness.metrics import find_metric
 from harness.metrics.questions import parts_of
 from harness.scoring.score import ALPHA, Pairs, ScoredOutputs
@@ -180,3 +186,31 @@ def model_records(rankings: Mapping[str, Ranks]) -> list[ModelRecord]:
         return first["trails"] - first["beats"], second["trails"] - second["beats"], record.title
 
     return sorted(records.values(), key=merit)
+
+
+def release(name: str, board: Path, verification: Verification) -> Path:
+    """Write a named snapshot of the current tracks' ranks, which can be cited."""
+    frozen = []
+    for track in verification.current:
+        assert track.record
+        ranking = rank_track(track)
+        own = [one for one in track.entries if one.folder.parents[2] == board]  # An upgrade changes the others.
+        frozen.append(
+            FrozenTrack(
+                **track.record.model_dump(include={"name", "version", "metrics"}),
+                reference=ranking.reference,
+                standings=ranking.standings,
+                seals={one.entry.name: one.entry.seal for one in own if one.entry},
+            )
+        )
+    try:
+        made = Release(name=name, date=datetime.now(UTC).date().isoformat(), version=__version__, tracks=frozen)
+    except ValidationError as failure:
+        raise InputError(failure.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    path = board / RELEASES / f"{name}.json"
+    if path.exists() or not frozen:
+        raise InputError.at(path, None, "already exists, and never changes." if frozen else "would be empty.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path) as file:
+        file.write(made.sealed())
+    return path

@@ -19,10 +19,10 @@ from harness.core.tables import number, span, table
 from harness.core.terminal import escaped
 from harness.leaderboard.board import HERE, SHIPPED, SUITE, TRACK, Shelf
 from harness.leaderboard.compare import track_of
-from harness.leaderboard.entries import cost_of, name_of
 from harness.leaderboard.ranking import by_question, rank, rank_track, stored_rows
 from harness.leaderboard.records import Standing
 from harness.leaderboard.stored import StoredEntry
+from harness.leaderboard.submit import cost_of, name_of
 from harness.leaderboard.tracks import changed
 from harness.leaderboard.verify import CheckedTrack, check_track
 from harness.metrics import find_metric

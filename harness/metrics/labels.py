@@ -24,9 +24,7 @@ class LabelMetric(Metric):
     """Average over both classes of a binary task too."""
 
     def score(self, answers: Predictions, weights: Floats) -> Floats:
-        if __name__ not in answers.memo:
-            answers.memo[__name__] = _members(answers)
-        (gold, by_run), by_item, runs = answers.memo[__name__], weights.T, []
+        (gold, by_run), by_item, runs = answers.cached("members", _members), weights.T, []
         true = gold @ by_item
         for correct, predicted in by_run:
             value = self.formula(ConfusionCounts(correct @ by_item, true, predicted @ by_item))

@@ -14,8 +14,7 @@ from harness.core.result import Difference, Estimate, Method
 from harness.metrics.base import Design, Metric, finite
 from harness.stats.answers import Floats, Predictions, Terms
 from harness.stats.counts import ratio
-from harness.stats.exact import proportion_interval
-from harness.stats.means import by_unit, spread
+from harness.stats.exact import by_unit, proportion_interval, spread
 from harness.stats.resample import PSEUDO_COUNTS, draw, percentiles
 
 _DRAWS = 4000

@@ -11,10 +11,9 @@ from harness.core.errors import some, suggest
 from harness.core.labels import Question, Task, label_key
 from harness.core.result import Difference, Estimate, Method
 from harness.metrics import find_metric
-from harness.metrics.answers import AnswerMetric
-from harness.metrics.base import Design, Metric, finite
+from harness.metrics.answers import AnswerMetric, QuoteMetric
+from harness.metrics.base import NO_SCORES, Design, Metric, finite
 from harness.metrics.means import per_field
-from harness.metrics.quotes import QuoteMetric
 from harness.stats.answers import Floats, Part, Predictions
 from harness.stats.counts import mean_defined
 from harness.stats.resample import PSEUDO_COUNTS, draw_documents, percentiles, with_bias_correction
@@ -133,16 +132,14 @@ class OverQuestions(Metric):
 
     @property
     def unavailable(self) -> str:
-        return "unavailable without scores."
+        return NO_SCORES
 
     def _counted(self, answers: Predictions) -> list[int]:
         """The pieces that have a value; none if the answers are why one has not."""
-        if (step := f"{__name__}.counted") not in answers.memo:
-            counted = [at for at, part in enumerate(answers.parts) if isfinite(self._value(at, part.answers))]
-            others = ((at, part.answers) for at, part in enumerate(answers.parts) if at not in counted)
-            perfect = (self._value(at, replace(own, labels=own.gold[None])) for at, own in others if own.scores is None)
-            answers.memo[step] = [] if any(map(isfinite, perfect)) else counted
-        return list(answers.memo[step])
+        counted = [at for at, part in enumerate(answers.parts) if isfinite(self._value(at, part.answers))]
+        others = ((at, part.answers) for at, part in enumerate(answers.parts) if at not in counted)
+        perfect = (self._value(at, replace(own, labels=own.gold[None])) for at, own in others if own.scores is None)
+        return [] if any(map(isfinite, perfect)) else counted
 
     def _value(self, at: int, answers: Predictions) -> float:
         return self.pieces[at].metric.value(answers) if len(answers.gold) else nan
@@ -154,7 +151,7 @@ class OverQuestions(Metric):
         return mean_defined(list(map(mean_defined, by_question.values()))) if values else np.full(draws, nan)
 
     def score(self, answers: Predictions, weights: Floats) -> Floats:
-        parts = {at: answers.parts[at] for at in self._counted(answers)}
+        parts = {at: answers.parts[at] for at in answers.cached("counted", self._counted)}
         values = {at: self.pieces[at].metric.score(one.answers, weights[:, one.judged]) for at, one in parts.items()}
         return self._mean(values, len(weights))
 
@@ -170,7 +167,7 @@ class OverQuestions(Metric):
             return Estimate(value=None, note=self.why_no_value(answers))
         draws = self._draws([answers], method, np.full(2, 1 / 4))[0]
         low, high = (percentiles if method == "bootstrap" else with_bias_correction)(draws, value, level)
-        counted = {self.pieces[at].question.name for at in self._counted(answers)}
+        counted = {self.pieces[at].question.name for at in answers.cached("counted", self._counted)}
         lacking = dict.fromkeys(piece.question.name for piece in self.pieces if piece.question.name not in counted)
         note = f"leaves out {some(lacking)}, where it is undefined." if lacking else None
         return Estimate(value=value, low=finite(low), high=finite(high), note=note)
@@ -200,7 +197,7 @@ class OverQuestions(Metric):
         They make up two pseudo-documents, one for the first system and one against it, since questions may all fail
         together. `shares` are their parts of the usual pseudo-counts.
         """
-        counted, grown = [self._counted(system) for system in systems], {}
+        counted, grown = [system.cached("counted", self._counted) for system in systems], {}
         for at in sorted(set().union(*counted)):
             sides, spread = [system.parts[at].answers for system in systems], np.zeros((2, 0))
             if method != "bootstrap":

@@ -8,14 +8,13 @@ import numpy as np
 
 from harness.metrics import find_metric
 from harness.metrics.labels import LabelMetric
-from harness.metrics.scores import rankings
+from harness.metrics.scores import BINS, claims, rankings
 from harness.stats.answers import UNREADABLE, Floats, Ints, Predictions
 from harness.stats.counts import ConfusionCounts, mean_defined
 from harness.stats.exact import clopper_pearson, share_interval
 
 STEPS = 200
 """A curve has a point at each recall 1/STEPS, 2/STEPS, … 1, so that folds and repeats can be averaged."""
-BINS = 10
 _SUMMARIES = ("auroc", "average-precision", "brier", "wss@95")
 
 
@@ -61,16 +60,12 @@ def _trace(positive: Ints, scores: Floats, weights: Floats) -> Floats:
 
 
 def _calibration(answers: Predictions) -> list[dict[str, float]]:
-    """Scores in equal bins against what happened. With many classes, the score is that of the likeliest class."""
-    assert answers.scores is not None
-    if answers.binary:
-        scores, happened = answers.scores[..., 1], answers.gold == 1
-    else:
-        scores, happened = answers.scores.max(axis=-1), answers.scores.argmax(axis=-1) == answers.gold
+    """Scores in equal bins against what happened."""
+    scores, happened = claims(answers)
     bins, points = np.minimum((scores * BINS).astype(int), BINS - 1), []
     for at in np.unique(bins):
         inside = bins == at
-        hits, trials = (inside & happened).sum(axis=0), inside.sum(axis=0)
+        hits, trials = (inside * happened).sum(axis=0), inside.sum(axis=0)
         low, high = share_interval(hits, trials, answers)
         size = trials @ answers.stands_for
         point = {"score": (scores * inside).sum(axis=0) @ answers.stands_for / size, "low": low, "high": high}

@@ -18,15 +18,14 @@ REPORT = "report.html"
 _HERE = Path(__file__).parent
 _UNGRADED = ("label", "answers")
 _SCRIPTS = {
-    "classifiers": ("curves", "item", "browser"),
-    "deployment": ("deployment",),
-    "lengths": ("lengths",),
-    "graded": ("spreads",),
-    "explained": ("explanations",),
-    "others": ("answers",),
+    "curves": ("classifiers",),
+    "browser": ("classifiers",),
+    "deployment": ("deployment", "lengths"),
+    "explanations": ("explained",),
+    "answers": ("graded", "others"),
     "questions": ("questions",),
 }
-"""Those that a page needs if it has anything for a view."""
+"""A page needs each if it has anything for one of these views."""
 
 
 def write_report(folder: Path, out: Path | None = None) -> Path:
@@ -103,12 +102,7 @@ def _write(result: Result, documents: Documents, out: Path) -> Path:
         "systems": {name: _system(system, scored.get(name)) | answers[name] for name, system in result.systems.items()},
         "items": items.columns(),
     }
-    scripts = [
-        "report",
-        "documents",
-        "scores",
-        *(name for view, names in _SCRIPTS.items() if views[view] for name in names),
-    ]
+    scripts = ["report", "documents", "scores", *(name for name, own in _SCRIPTS.items() if any(map(views.get, own)))]
     page = web.Page(_HERE / "report.html.jinja", [_HERE / f"{name}.js" for name in scripts], [_HERE / "report.css"])
     return page.write(out, context, data=data)
 

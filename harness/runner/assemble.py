@@ -23,10 +23,9 @@ from harness.metrics.questions import parts_of
 from harness.runner import wording
 from harness.runner.execute import Executor
 from harness.runner.running_cost import per_1000
-from harness.scoring.deployment import deployment
+from harness.scoring.anova import factor_effects
+from harness.scoring.deployment import Families, deployment
 from harness.scoring.estimates import confusion_of, estimates
-from harness.scoring.families import Families
-from harness.scoring.matrix_effects import factor_effects
 from harness.scoring.score import Gold, ScoredOutputs, all_pairs, over_folds
 from harness.scoring.yardsticks import agreement, always, commonest_answers
 from harness.stats.counts import confusion

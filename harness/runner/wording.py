@@ -11,7 +11,7 @@ from harness.explain import NOTHING
 from harness.metrics import find_metric
 from harness.metrics.base import NO_RATING
 from harness.runner.sweep import sweep_notices
-from harness.scoring.families import SIZE, Families
+from harness.scoring.deployment import SIZE, Families
 from harness.scoring.score import ALPHA
 from harness.systems.base import System
 from harness.systems.citations import NOT_IN_TEXT

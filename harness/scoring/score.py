@@ -16,15 +16,13 @@ from harness.core.labels import Answer, Question, Task, Value
 from harness.core.result import Difference, Estimate, McNemar, Method, Pair, Result
 from harness.data.dataset import Dataset
 from harness.metrics import find_metric
-from harness.metrics.answers import AnswerMetric, is_right
+from harness.metrics.answers import AnswerMetric, QuoteMetric, is_right
 from harness.metrics.base import MAX_UNRATED, NO_RATING, NO_SCORE, Metric, finite
 from harness.metrics.means import MeanMetric
 from harness.metrics.questions import OverQuestions, Piece, for_task, with_parts
-from harness.metrics.quotes import QuoteMetric
 from harness.stats.answers import UNREADABLE, Floats, Ints, Predictions
 from harness.stats.exact import holm, sign_test
-from harness.stats.resample import intervals, p_values
-from harness.stats.shared_draws import differences
+from harness.stats.resample import intervals, p_values, shared_differences
 
 ALPHA = 0.05
 _ONE_BY_ONE = 4
@@ -333,7 +331,8 @@ def _resample_together(
     if len(values) < 2:
         return []
     places, scores, unsure = list(values), np.array(list(values.values())), []
-    for at, draws in enumerate(differences(metric.score, [answers[at] for at in places], method, metric.smoothing)):
+    leads = shared_differences(metric.score, [answers[at] for at in places], method, metric.smoothing)
+    for at, draws in enumerate(leads):
         later = scores[at + 1 :]
         lead, own = scores[at] - later, np.full_like(later, scores[at])
         p = p_values(draws, lead)

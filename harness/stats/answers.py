@@ -1,8 +1,9 @@
 """One system's answers beside the gold labels, as arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 UNREADABLE = -1
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,14 @@ class Predictions:
     """For a metric that is a mean over questions."""
 
     @cached_property
-    def memo(self) -> dict[str, Any]:
-        """For what a metric works out once and needs for every block of draws. A changed copy starts without it."""
+    def _cache(self) -> dict[str, Any]:
         return {}
+
+    def cached(self, name: str, compute: Callable[[Self], T]) -> T:
+        """For what a metric works out once and needs for every block of draws. A changed copy starts without it."""
+        if name not in self._cache:
+            self._cache[name] = compute(self)
+        return cast(T, self._cache[name])
 
     @property
     def stands_for(self) -> Floats:

@@ -1,14 +1,17 @@
-"""Intervals and tests with a closed form.
+"""Intervals and tests with a closed form: for proportions, means and the agreement of raters.
 
 scipy.special takes a tenth of a second to import, so each function imports it only when called. scipy.stats would take
 several times as long.
 """
 
+from collections import Counter
 from collections.abc import Sequence
-from statistics import NormalDist
+from dataclasses import dataclass
+from statistics import NormalDist, fmean, stdev
 
 import numpy as np
 
+from harness.core.result import Estimate
 from harness.stats.answers import Floats, Ints, Predictions
 
 
@@ -106,3 +109,72 @@ def holm(p_values: Sequence[float]) -> list[float]:
     order = np.argsort(p_values, kind="stable")
     stepped = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
     return [float(p) for p in np.minimum(stepped, 1)[np.argsort(order)]]
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Student's t for a mean, or for the difference between two means over the same items."""
+
+    error: float
+    freedom: float
+    units: int
+
+    def reach(self, level: float, width: float) -> float:
+        """Half the interval. Where no unit differs, it allows for those that so small a sample could have missed."""
+        if self.error < 1e-12:
+            return float((1 - ((1 - level) / 2) ** (1 / self.units)) * width)
+        return student(self.freedom, level) * self.error
+
+    def p(self, difference: float) -> float:
+        from scipy.special import stdtr
+
+        if abs(difference) < 1e-12:
+            return 1.0
+        if self.error < 1e-12:
+            return sign_test(self.units, 0)
+        return 2 * float(stdtr(self.freedom, -abs(difference) / self.error))
+
+
+def by_unit(answers: Predictions) -> tuple[Floats, Floats]:
+    """The sum and the number of terms in each group, or else in each item."""
+    assert answers.terms is not None
+    sums, counts = (side * answers.stands_for for side in (answers.terms.sums, answers.terms.counts))
+    if answers.groups is None:
+        return sums, counts
+    return np.bincount(answers.groups, sums).astype(float), np.bincount(answers.groups, counts).astype(float)
+
+
+def spread(first: Predictions, second: Predictions | None = None) -> Spread:
+    """By linearising each ratio. With as many terms in every item, this is the one-sample or the paired t-test."""
+    sides = [by_unit(side) for side in (first, second) if side is not None]
+    residuals = [(sums - counts * sums.sum() / counts.sum()) / counts.sum() for sums, counts in sides]
+    sizes = np.sum([counts for _, counts in sides], axis=0)
+    units = int(np.sum(sizes > 0))
+    squares = np.sum((residuals[0] - sum(residuals[1:])) ** 2)
+    effective = units if first.groups is None and first.weights is None else few_groups(sizes[sizes > 0])[0]
+    return Spread(float(np.sqrt(squares * units / max(units - 1, 1))), max(effective - 1, 1), units)
+
+
+def kappa(pairs: Sequence[tuple[str, str]]) -> Estimate:
+    """Cohen's kappa. Its interval is that of the raw agreement, rescaled, so it keeps a width when all agree."""
+    first, second, n = Counter(a for a, _ in pairs), Counter(b for _, b in pairs), len(pairs)
+    if len(first | second) < 2:
+        return Estimate(value=None, note="fewer than two labels were used")
+    chance, agreed = sum(first[label] * second[label] for label in first) / n**2, sum(a == b for a, b in pairs)
+    value, low, high = (max(-1.0, (p - chance) / (1 - chance)) for p in (agreed / n, *clopper_pearson(agreed, n)))
+    return Estimate(value=value, low=low, high=high)
+
+
+def bounded_mean(values: Sequence[float], least: float, most: float) -> Estimate:
+    """The mean of independent values on a bounded scale, with a t interval."""
+    if not values:
+        return Estimate(value=None)
+    mean, n = fmean(values), len(values)
+    if n == 1:
+        return Estimate(value=mean, low=least, high=most)
+    if spread := stdev(values):
+        reach = student(n - 1) * spread / n**0.5
+        return Estimate(value=mean, low=max(least, mean - reach), high=min(most, mean + reach))
+    # Equal values give t no width. Bound the share that could be unlike them, and put it at the ends of the scale.
+    unlike = clopper_pearson(0, n)[1]
+    return Estimate(value=mean, low=mean + unlike * (least - mean), high=mean + unlike * (most - mean))

@@ -87,26 +87,19 @@ def write_figures(out: Path, task: Task, studies: Sequence[Study], by: str) -> l
 
 def marks(question: Choice) -> dict[str, Mark]:
     """Green and red only where the classes' own words say which is good: low is good for risk, and bad for quality."""
-    classes = question.classes
+    classes, keys = question.classes, list(map(label_key, question.classes))
     if question.binary:
         yes, no = Mark("Y", _PLAIN[4], "#ffffff", "Yes"), Mark("N", _PLAIN[0], words="No")
         return {name: yes if name == POSITIVE else no for name in reversed(classes)}
     said = " ".join([question.name, question.ask or "", *classes]).casefold()
     is_risk = re.search("risk|bias|unclear|concerns", said) and not re.search("quality|certainty|confidence", said)
-    known = [
-        (_RISKS if is_risk else {}).get(re.sub("risk(ofbias)?$", "", key)) or _VERDICTS.get(key)
-        for key in _keys(classes)
-    ]
+    known = [(_RISKS if is_risk else {}).get(re.sub("risk(ofbias)?$", "", key)) or _VERDICTS.get(key) for key in keys]
     chosen = [mark for mark in known if mark]
     if len(set(chosen)) < len(classes):
         shades = [at * (len(_PLAIN) - 1) // max(len(classes) - 1, 1) for at in range(len(classes))]
         chosen = [Mark(str(n), _PLAIN[at], "#ffffff" if at > 3 else "#000000") for n, at in enumerate(shades, 1)]
-    bias = " risk of bias" if "risk of bias" in said and set(_keys(classes)) <= {"low", "unclear", "high"} else ""
+    bias = " risk of bias" if "risk of bias" in said and set(keys) <= {"low", "unclear", "high"} else ""
     return {name: replace(mark, words=_heading(name) + bias) for name, mark in zip(classes, chosen, strict=True)}
-
-
-def _keys(classes: Sequence[str]) -> list[str]:
-    return list(map(label_key, classes))
 
 
 def traffic_lights(task: Task, studies: Sequence[Study], by: str) -> str:
@@ -124,7 +117,7 @@ def traffic_lights(task: Task, studies: Sequence[Study], by: str) -> str:
     notes = ["* In doubt, and left for a person to check."] if _unchecked(studies, shown) else []
     size = left + _CELL * len(heads) + slant, top + _CELL * len(rows)
     drawn = {"heads": heads, "rows": list(zip(names, rows, strict=True)), "left": left, "top": top}
-    return _render("traffic-lights", "Each study's judgement in each domain", size, shown, studies, notes, by, drawn)
+    return _render("Each study's judgement in each domain", size, shown, studies, notes, by, drawn)
 
 
 def summary(task: Task, studies: Sequence[Study], by: str) -> str:
@@ -141,7 +134,7 @@ def summary(task: Task, studies: Sequence[Study], by: str) -> str:
     if unchecked := _unchecked(studies, shown):
         notes.append(f"This includes {count(unchecked, 'judgement')} in doubt, left for a person to check.")
     size, drawn = (left + _BAR + 16, _MARGIN + _CELL * len(bars) + 24), {"bars": bars, "left": left, "bar": _BAR}
-    return _render("summary", "The share of studies with each judgement", size, shown, studies, notes, by, drawn)
+    return _render("The share of studies with each judgement", size, shown, studies, notes, by, drawn)
 
 
 def _awaits(study: Study, question: str) -> bool:
@@ -153,7 +146,6 @@ def _unchecked(studies: Sequence[Study], questions: Collection[str]) -> int:
 
 
 def _render(
-    name: str,
     title: str,
     size: tuple[int, int],
     shown: Mapping[str, Mapping[str, Mark]],
@@ -176,7 +168,7 @@ def _render(
         key.append((_NO_ANSWER, _NO_ANSWER.words))
     key += [(None, line) for note in (*notes, by) for line in wrap(note, letters)]
     frame = {"title": title, "width": width, "below": size[1] + 14, "height": size[1] + _LINE * len(key) + 24}
-    template = environment(HERE).get_template(f"{name}.svg.jinja")
+    template = environment(HERE).get_template("figure.svg.jinja")
     return _NOT_XML.sub("\ufffd", template.render(drawn, key=key, cell=_CELL, line=_LINE, margin=_MARGIN, **frame))
 
 

@@ -239,7 +239,7 @@ def test_a_reviewer_works_through_an_https_proxy(registry, serve, browser, https
     ],
 )
 def test_an_address_beyond_this_machine_is_checked_and_warned_of(registry, monkeypatch, options, code, words):
-    monkeypatch.setattr("harness.audit.serve._listen", lambda host, port: socket.create_server(("127.0.0.1", 0)))
+    monkeypatch.setattr("harness.audit.server._listen", lambda host, port: socket.create_server(("127.0.0.1", 0)))
     monkeypatch.setattr("harness.audit.server.run", lambda *given: None)
     done = registry.start()("serve", *options.split())
     assert done.code == code and words in done.out + done.err

@@ -5,11 +5,9 @@ import pytest
 from pytest import approx
 from scipy.stats import binom
 
-from harness.audit.design import Design
 from harness.audit.looks import Case, accuracy, take_looks
-from harness.audit.plan import Plan
-from harness.stats.exact import clopper_pearson
-from harness.stats.raters import bounded_mean, kappa
+from harness.audit.plan import Design, Plan
+from harness.stats.exact import bounded_mean, clopper_pearson, kappa
 from harness.stats.sequential import agreement_chances, paired_chances, tango, verdict
 from tests.support import REFERENCE, answers, estimate
 

@@ -5,7 +5,7 @@ from pytest import approx
 from scipy import linalg, stats
 from statsmodels.stats.anova import AnovaRM
 
-from harness.stats.anova import two_way_anova
+from harness.scoring.anova import two_way_anova
 
 
 def effects(scores):

@@ -73,7 +73,7 @@ def test_a_pair_that_a_few_draws_would_decide_gets_the_draws_of_compare(monkeypa
     marked = systems([5, 3, 2, 1, 0])
     few = np.ones((4, 1000))
     few[0, :2] = -1
-    monkeypatch.setattr(scoring, "differences", lambda *_: [few, few[1:], few[2:], few[3:]])
+    monkeypatch.setattr(scoring, "shared_differences", lambda *_: [few, few[1:], few[2:], few[3:]])
     pairs = Pairs.of(marked, "mcc")
     assert pairs.pair(0, 1).p == marked["s0"].minus(marked["s1"], "mcc").p != 0.004
     assert pairs.pair(0, 2).p == 0.002

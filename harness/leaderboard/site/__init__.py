@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,13 +19,13 @@ from harness.core.files import digest, read_text
 from harness.core.sheets import Cell, write_sheet
 from harness.core.tables import number
 from harness.leaderboard.board import ENTRY, OUTPUTS, RELEASES
-from harness.leaderboard.ranking import model_records, rank_track, ship_ranks
+from harness.leaderboard.ranking import against_reference, model_records, rank_track, ship_ranks
 from harness.leaderboard.records import Entry, FrozenTrack, Ranks, Standing
-from harness.leaderboard.site.wording import findings, leader
 from harness.leaderboard.suite import CORRECTION, SuiteResult
 from harness.leaderboard.verify import CheckedTrack, Verification
 from harness.metrics import find_metric
 from harness.models.chat.policy import dollars
+from harness.runner.wording import listed
 
 HERE = Path(__file__).parent
 MARKER = ".leaderboard-site"
@@ -44,6 +44,9 @@ _OURS = (*_REPLACED, RELEASES)
 _TRACK = web.Page(HERE / "track.html.jinja", scripts=[HERE / "site.js", HERE / "track.js"], styles=[HERE / "site.css"])
 # A datasheet is a contributor's text: its HTML stays text, and an image would be an outside request.
 _MARKDOWN = MarkdownIt("js-default").disable("image")
+_NAMED = 3  # Models in one clause.
+_ONE = {"beats": "beats it", "ties": "ties with it", "trails": "trails it"}
+_MANY = {"beats": "beat it", "ties": "tie with it", "trails": "trail it"}
 
 
 @dataclass(frozen=True)
@@ -257,3 +260,49 @@ def _write_downloads(stem: Path, shown: list[_Shown]) -> None:
         "track version entry model origin credit notes cost chosen_on_test best_rank worst_rank metric value low high"
     )
     write_sheet(stem.with_suffix(".csv"), heads.split(), rows)
+
+
+def leader(ranking: Ranks, metric: str, title: str) -> str:
+    """Who is first on a track, and how surely."""
+    if not ranking.by_model:
+        return ""
+    best = ranking.standings[0]
+    score = f"{title} {best.metrics[metric].value:z.3f}" + (", chosen on the test items" if best.chosen_on_test else "")
+    if len(ranking.by_model) == 1:
+        return f"{best.title} is the only model here ({score})."
+    rivals = [name for name in dict.fromkeys(row.title for row in ranking.contenders) if name != best.title]
+    if not rivals:
+        return f"{best.title} is first ({score})."
+    named = listed(rivals, "or") if len(rivals) <= _NAMED else f"any of {len(rivals)} other models"
+    return f"{best.title} scores best ({score}), but {named} could be first."
+
+
+def findings(rankings: Mapping[str, Ranks]) -> dict[str, list[str]]:
+    """Questions on how LLMs fare against each reference, and their answers. `rankings` is by the track's title."""
+    found: dict[str, list[str]] = {}
+    without = []
+    for track, ranking in rankings.items():
+        llms = [rows for rows in ranking.by_model.values() if rows[0].llm and against_reference(rows)]
+        if (reference := ranking.reference_row) and llms:
+            found.setdefault(f"Do LLMs beat {reference.title}?", []).append(f"{track}: {_how_they_fare(llms)}.")
+        elif not any(row.llm for row in ranking.standings):
+            without.append(track)
+    untried = {"What is still open?": [f"No LLM has an entry on {listed(without)}."]} if without else {}
+    return dict(sorted(found.items())) | untried
+
+
+def _how_they_fare(models: Sequence[Sequence[Standing]]) -> str:
+    clauses = []
+    for verdict in _ONE:
+        own = (
+            next(row for row in rows if row.verdict == verdict) for rows in models if against_reference(rows) == verdict
+        )
+        if names := [f"{row.title}†" if row.chosen_on_test else row.title for row in own]:
+            verb = (_ONE if len(names) == 1 else _MANY)[verdict]
+            if len(names) <= _NAMED and (len(models) <= _NAMED or verdict == "beats"):
+                clauses.append(f"{listed(names)} {verb}")
+            elif clauses:
+                clauses.append(f"{len(names)} {verb}")
+            else:
+                clauses.append(f"{len(names)} of {len(models)} LLMs {verb}, led by {names[0]}")
+    return "; ".join(clauses)

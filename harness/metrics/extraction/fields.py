@@ -1,4 +1,7 @@
-"""Metrics of extracted fields. What an empty or unreadable answer counts as is settled here, for every evaluator."""
+"""Metrics of extracted fields and of written explanations.
+
+What an empty or unreadable answer counts as is settled here, for every evaluator.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -130,6 +133,21 @@ class ChangedFacts(MeanMetric):
         return [float(answer.given is None or bool(changes(answer.gold, answer.given))) for answer in answered]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Rubric(MeanMetric):
+    """A judge's ratings of a written explanation."""
+
+    reads: Shape = "text"
+    measure: str | None = "rubric"
+    bounds: tuple[float, float] = (1, 5)
+    aspects: tuple[str, ...]
+
+    def terms(self, output: Output, gold: dict[str, str]) -> Sequence[float | None]:
+        if output.status != "ok":
+            return [self.bounds[0]] * len(self.aspects)
+        return [(output.measures["rubric"] or {}).get(aspect) for aspect in self.aspects]
+
+
 METRICS = {
     "rouge1": FieldScore(
         title="ROUGE-1",
@@ -191,5 +209,20 @@ METRICS = {
         meaning="Of the fields that the gold lacks, the share reported anyway.",
         higher_is_better=False,
         beside=("presence-sensitivity",),
+    ),
+    "rubric": Rubric(
+        title="rubric score",
+        meaning="An LLM's mean rating of a written explanation's clarity and relevance, from 1 to 5.",
+        aspects=("clarity", "relevance"),
+    ),
+    "clarity": Rubric(
+        title="clarity",
+        meaning="An LLM's rating of how clear a written explanation is, from 1 to 5.",
+        aspects=("clarity",),
+    ),
+    "relevance": Rubric(
+        title="relevance",
+        meaning="An LLM's rating of a written explanation's clinical relevance, from 1 to 5.",
+        aspects=("relevance",),
     ),
 }
