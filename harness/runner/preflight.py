@@ -7,14 +7,13 @@ from harness.core.result import measure_name
 from harness.runner.contexts import Contexts
 from harness.runner.identity import plugin_provenance
 from harness.runner.plan import Plan
-from harness.systems.own_code.kinds import OwnCode
 from harness.systems.settings.sweep import Trial
 
 
 def refuse_code(plan: Plan) -> None:
     """A card from a stranger is safe to run, so its code needs the user's word."""
     variants = ((name, one.system) for name in plan.systems for one in plan.variants.known(name))
-    if names := dict.fromkeys(name for name, one in variants if isinstance(one, OwnCode) and one.needs_permission):
+    if names := dict.fromkeys(name for name, one in variants if getattr(one, "needs_permission", False)):
         raise InputError(
             f"The card names code to run for {some(names)}. It would have all of your rights, and neither the budget "
             "nor `restricted` can govern it. If you trust it, pass --allow-code (in Python, allow_code=True)."

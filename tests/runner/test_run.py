@@ -158,6 +158,7 @@ def test_an_api_run_loads_no_heavy_library_and_a_cached_one_not_even_the_client(
     script = (
         f"import sys, harness; harness.run({str(project.card({'llm': hosted}))!r}); "
         "heavy = {'torch', 'transformers', 'sklearn', 'pandas', 'scipy', 'scipy.stats', 'openai'}; "
+        "heavy |= {f'harness.systems.{kind}' for kind in ('baseline', 'ensemble', 'imported', 'own_code.kinds')}; "
         "print(sorted(heavy & set(sys.modules)))"
     )
     loaded = [subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout for _ in range(2)]
