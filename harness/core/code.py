@@ -96,10 +96,15 @@ def files_beneath(place: Path) -> list[Path]:
     return [place] if place.is_file() else sorted(filter(counts, place.rglob("*")))
 
 
+def _is_script(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(2) == b"#!"
+
+
 def _imports(file: Path) -> Iterator[str]:
-    if file.suffix != ".py":
+    if file.suffix != ".py" and (file.suffix or not _is_script(file)):
         return
-    with suppress(SyntaxError, ValueError):  # Then nothing imports it.
+    with suppress(SyntaxError, ValueError):  # Then it is not Python, or nothing imports it.
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import):
                 yield from (alias.name.partition(".")[0] for alias in node.names)

@@ -15,7 +15,7 @@ from harness.card.model import Card
 from harness.core.errors import InputError, some
 from harness.core.files import BUNDLED
 from harness.gate.card import check_card, not_compared
-from harness.gate.code import code_edits, python_path
+from harness.gate.code import checkout_for, code_edits
 from harness.gate.history import affected_cards, load_at, untracked_files
 from harness.gate.items import WHICH_ITEMS
 from harness.gate.outcome import CardCheck, Check
@@ -25,6 +25,7 @@ from harness.models.chat.policy import dollars
 from harness.runner.options import Options
 from harness.scoring.folder import RESULT
 from harness.systems.asking import Asking
+from harness.systems.own_code.kinds import OwnCode
 
 
 @dataclass(frozen=True)
@@ -168,8 +169,9 @@ def _check_at(revision: Revision, path: Path, asked: _Asked) -> CardCheck:
         before = before.model_copy(update={"dataset": dataset})
     if candidate.restricted:
         before = before.model_copy(update={"restricted": True})
-    options = replace(asked.options, python_path=python_path(revision, before))
-    edits = code_edits(revision, before, candidate)
+    edits, options = code_edits(revision, before, candidate), asked.options
+    if any(isinstance(system, OwnCode) for system in before.systems.values()):
+        options = replace(options, checkout=checkout_for(revision, before))
     baseline = Live(before, options, revision.reading, untracked_files(revision, before), edits)
     found = _check(baseline, candidate, path, revision.name, asked)
     found.notes += notes

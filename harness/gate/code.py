@@ -3,18 +3,37 @@
 import os
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.card.gate import GateSettings
 from harness.card.model import Card
+from harness.core.checkout import Checkout
 from harness.core.code import Code, is_installed, modules_in
+from harness.core.files import file_digest
 from harness.gate.revision import Revision, shown
 from harness.runner.identity import named_files, plugin_code
-from harness.systems.own_code.kinds import OwnCode
+from harness.systems.own_code.kinds import Command, OwnCode
 
 _PACKAGING = ("pyproject.toml", "setup.cfg", "setup.py")
+_RUNNABLE = {
+    "",
+    ".py",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".node",
+    ".wasm",
+    ".so",
+    ".dylib",
+    ".dll",
+    ".exe",
+    ".jar",
+    ".class",
+    ".sh",
+}
 _ENTRY_POINT = re.compile(r"""([\w.-]+)["']? *= *["']?([\w.]+:[\w.]+)""")
 
 
@@ -57,8 +76,71 @@ def code_edits(revision: Revision, before: Card, after: Card) -> CodeEdits:
         }
 
     named = {revision.in_working_tree(file) for card in (before, after) for file in (card.path, *_test_files(card))}
-    elsewhere = any(may_read_anything(after, name) for name in after.systems) and bool(revision.differing - named)
+    elsewhere = any(may_read_anything(after, name) for name in after.systems) and bool(
+        _differing(revision, before) - named
+    )
     return CodeEdits(edited(installed), edited(own), elsewhere)
+
+
+def _is_runnable(file: Path) -> bool:
+    return file.suffix in _RUNNABLE and (bool(file.suffix) or os.access(file, os.X_OK))
+
+
+def _differing(revision: Revision, before: Card) -> set[Path]:
+    """Without the untracked data and weights that the baseline's card names, which both sides are meant to share."""
+    named = {file for file in revision.differing & revision.untracked if before.files & {file, *file.parents}}
+    return revision.differing - {file for file in named if not _is_runnable(file)}
+
+
+def checkout_for(revision: Revision, before: Card) -> Checkout:
+    """What makes the baseline's own code run as the revision has it, or shows that it did not."""
+    revision.follow_links()
+    inside = re.compile(rf"(?<![\w./-]){re.escape(str(revision.repository))}(?![\w.-])")
+    moved = {name: inside.sub(lambda _: str(revision.root), text) for name, text in os.environ.items()}
+    environment = {name: text for name, text in moved.items() if text != os.environ[name]}
+    environment["PYTHONPYCACHEPREFIX"] = ""  # So that any bytecode lies beside its source, and is watched.
+    return Checkout(_python_path(revision, before), environment, _forbidden(revision, before))
+
+
+def _forbidden(revision: Revision, before: Card) -> dict[Path, Path]:
+    """Today's version of each changed file, its copies, and programs that may have been built from it."""
+    if not (changed := _differing(revision, before)):
+        return {}
+    files = {file for file in changed if file.is_file() and not file.is_symlink()}
+    files |= {file for file in revision.untracked if not revision.is_library(file) and _is_runnable(file)}
+    # A deleted file cannot be opened, but code that looks for it in the working tree opens those beside it.
+    for folder in {next(filter(Path.exists, file.parents)) for file in changed if not file.exists()}:
+        files |= {file for file in revision.files if file.parent == folder and file not in revision.untracked}
+        files |= set() if any(map(Path.is_file, folder.iterdir())) else {folder}
+    found = {file: file for file in files if not file.is_symlink()} | dict(_copies(revision, before, changed))
+    found |= {
+        then: link
+        for link in changed & revision.untracked
+        if link.is_symlink() and (then := revision.as_it_was(link).resolve()).is_file()
+    }
+    compiled = {
+        bytecode: source
+        for file, source in found.items()
+        if file.suffix == ".py"
+        for bytecode in file.parent.glob(f"__pycache__/{file.stem}.*.pyc")
+    }
+    return {file: source for file, source in found.items() if file.suffix != ".pyc"} | compiled
+
+
+def _copies(revision: Revision, before: Card, changed: set[Path]) -> Iterator[tuple[Path, Path]]:
+    """Of either version of a changed file: among the untracked files, or in the environment of a program."""
+    programs = (one.program.resolve() for one in before.systems.values() if isinstance(one, Command) and one.program)
+    folders = {*map(Path, os.get_exec_path()), *(program.parent for program in programs)}
+    libraries = {site for folder in folders for site in folder.parent.glob("lib/python*/site-packages")}
+    untracked = defaultdict(list)
+    for file in revision.untracked:
+        untracked[file.name].append(file)
+    for file in changed - revision.untracked:
+        parts = file.relative_to(revision.repository).parts
+        installed = (site.joinpath(*parts[at:]) for site in libraries for at in range(len(parts)))
+        if namesakes := [one for one in (*untracked[file.name], *installed) if one.is_file() and one.stat().st_size]:
+            versions = {file_digest(one) for one in (file, revision.as_it_was(file)) if one.is_file()}
+            yield from ((one, file) for one in namesakes if file_digest(one) in versions)
 
 
 def _test_files(card: Card) -> list[Path]:
@@ -74,7 +156,7 @@ def shared_code(revision: Revision, card: Card, name: str) -> set[Path]:
     return files | {file for file in own if file.is_relative_to(revision.repository) and not is_installed(file)}
 
 
-def python_path(revision: Revision, card: Card) -> list[Path]:
+def _python_path(revision: Revision, card: Card) -> list[Path]:
     """The revision's version of each folder of the working tree that Python imports from, as for `pip install -e`."""
     codes = (system.code() for system in card.systems.values() if isinstance(system, OwnCode))
     entries = [*filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)), *sys.path[1:]]
@@ -89,7 +171,7 @@ def python_path(revision: Revision, card: Card) -> list[Path]:
 def _own_code(revision: Revision, card: Card, name: str) -> Code:
     if not isinstance(system := card.systems[name], OwnCode):
         return Code()
-    return system.code(python_path(revision, card) if card.path.is_relative_to(revision.root) else ())
+    return system.code(_python_path(revision, card) if card.path.is_relative_to(revision.root) else ())
 
 
 def _own_files(revision: Revision, card: Card, name: str) -> list[Path]:

@@ -56,8 +56,9 @@ class Comparison:
         ids = {example.item.id for example in sample.test} | set(self.baseline.gate.must_stay_right)
         before, checks = self.baseline.answers(names, ids), {}
         for name in names:
-            if broken := list(findings.unfinished("baseline", before[name].outputs, self.quotable.items)):
-                checks[name] = SystemCheck(findings=broken)
+            unfinished = findings.unfinished("baseline", before[name].outputs, self.quotable.items)
+            if faults := list(findings.strayed(self.baseline, name)) or list(unfinished):
+                checks[name] = SystemCheck(findings=faults)
         rest = [name for name in names if name not in checks]
         after = self.candidate.answers(rest, ids) if rest else {}
         for name in rest:

@@ -15,8 +15,9 @@ from harness.core.result import Usage
 from harness.core.tables import number, span
 from harness.gate.changes import Merit
 from harness.gate.outcome import Finding, MetricTest, SystemCheck, Verdict, WayOut
+from harness.gate.revision import shown
 from harness.gate.rule import Look, judge
-from harness.gate.sides import Answered
+from harness.gate.sides import Answered, Baseline, Live
 from harness.metrics import find_metric
 from harness.metrics.means import MeanMetric
 from harness.models.chat.prices import given_price, listed_price
@@ -270,6 +271,18 @@ def unfinished(side: str, outputs: Sequence[Output], quote: bool) -> Iterator[Fi
         why = f"The first: {failed[0].reason}" if quote else "`harness run` shows why."
         message = f"The {side} is incomplete: {len(failed):,} of {len(outputs):,} requests failed. {why}"
         yield Finding(rule="complete", verdict="broken", message=message)
+
+
+def strayed(baseline: Baseline, name: str) -> Iterator[Finding]:
+    """With any of today's code on both sides, a regression would look like no change."""
+    read = baseline.options.checkout.strayed if isinstance(baseline, Live) else {}
+    if files := {shown(file) for one in baseline.with_upstream(name) for file in read.get(one, ())}:
+        message = (
+            f"The baseline read {some(sorted(files))} as it is today, so the two versions cannot be compared. "
+            "Reach the repository's files by relative paths. If git does not track the file, `git add` it, or "
+            "ignore it if it is data for both sides. For a build or an installed copy, check against a run folder."
+        )
+        yield Finding(rule="baseline", verdict="inconclusive", message=message)
 
 
 def versions_of(answered: Answered, provenance: Mapping[str, Any]) -> set[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from harness.core.code import is_installed
 from harness.core.errors import InputError
 from harness.core.files import BUNDLED, file_digest
 
@@ -93,7 +94,40 @@ class Revision:
     @cached_property
     def differing(self) -> set[Path]:
         """The files that code which runs on the two sides would not find the same."""
-        return {path for path in self.files if _contents(self.as_it_was(path)) != _contents(path)}
+        tracked = (path for path in self.files if path not in self.untracked)
+        never_added = (path for path in self.files if path in self.untracked and not self.is_library(path))
+        return {*never_added, *(path for path in tracked if _contents(self.as_it_was(path)) != _contents(path))}
+
+    @cached_property
+    def untracked(self) -> set[Path]:
+        """The files of the working tree that neither git nor the revision holds, the ignored ones included."""
+        names = listed(git(self.repository, "ls-files", "-z", "--others"))
+        return {self.repository / name for name in names} - set(map(self.in_working_tree, self.held))
+
+    @cached_property
+    def _environments(self) -> tuple[str, ...]:
+        marks = (path for path in self.untracked if path.name == "pyvenv.cfg" or path.match("conda-meta/history"))
+        return tuple(f"{path.parents[path.name == 'history']}{os.sep}" for path in marks)
+
+    def is_library(self, path: Path) -> bool:
+        """Whether it belongs to installed packages or their environment, which both sides share."""
+        return is_installed(path) or str(path).startswith(self._environments)
+
+    def follow_links(self) -> None:
+        """Make each untracked link to tracked files, as `npm link` makes, lead to the revision's version of them."""
+        for link in filter(Path.is_symlink, self.untracked):
+            target, mirror = link.resolve(), self.as_it_was(link)
+            then = self.as_it_was(target) if target.is_relative_to(self.repository) else None
+            if then and then.resolve() == then and any(file.is_relative_to(then) for file in self.held):
+                for folder in (folder for folder in reversed(mirror.parents) if folder.is_symlink()):
+                    real = folder.resolve()
+                    folder.unlink()
+                    folder.mkdir()
+                    for child in real.iterdir():
+                        (folder / child.name).symlink_to(child)
+                if mirror.is_symlink():
+                    mirror.unlink()
+                    mirror.symlink_to(then)
 
     def edited(self, path: Path) -> bool:
         """Whether one of its `files` was added, removed or changed."""
@@ -121,8 +155,10 @@ class Revision:
         return text.replace(f"{self.root}{os.sep}", f"{self.name}:").replace(str(self.root), self.name)
 
 
-def _contents(file: Path | None) -> str | None:
-    return file_digest(file) if file and file.is_file() else None
+def _contents(file: Path | None) -> str | Path | None:
+    if file and file.is_file():
+        return file_digest(file)
+    return file.readlink() if file and file.is_symlink() else None
 
 
 @contextmanager

@@ -1,10 +1,9 @@
 """What a run lets local models use: its cache, the network and a device."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 from harness.core.cache import Cache
+from harness.core.checkout import Checkout
 from harness.models.device import Device, Precision, pick_device
 
 
@@ -15,8 +14,7 @@ class Runtime:
     """No model may be downloaded."""
     wanted: str | Device = "auto"
     """A kind of device. A Device is one that a Ray worker will use, which this machine need not have."""
-    python_path: Sequence[Path] = ()
-    """Where the user's own code looks for modules first."""
+    checkout: Checkout = field(default_factory=Checkout)
 
     def device(self, precision: Precision = "auto") -> Device:
         if isinstance(self.wanted, str):

@@ -167,7 +167,7 @@ def executing(
         closing(Chat(cache, progress, options, card.restricted, dry_run=not downloading)) as chat,
         closing(_workers(card, progress, options)) as workers,
     ):
-        runtime = Runtime(cache, options.offline or not downloading, options.device, options.python_path)
+        runtime = Runtime(cache, options.offline or not downloading, options.device, options.checkout)
         contexts = Contexts(Plan(card, data, systems), runtime, chat, workers)
         if downloading and not options.allow_code:
             refuse_code(contexts.plan)

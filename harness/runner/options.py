@@ -1,9 +1,9 @@
 """How a run is carried out. Apart from the device's precision, none of it changes an answer."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
+from harness.core.checkout import Checkout
 from harness.core.errors import require
 from harness.models.chat.policy import Policy
 from harness.models.device import check_device_name
@@ -20,8 +20,8 @@ class Options(Policy):
     """Asks the user a yes-or-no question. Without it, the answer is no."""
     allow_code: bool = False
     """Run the card's `python` and `command` systems. No budget or restriction can govern what they do."""
-    python_path: Sequence[Path] = ()
-    """Folders in which those systems look for modules before any that are installed."""
+    checkout: Checkout = field(default_factory=Checkout, repr=False)
+    """Set by the gate, to run those systems as an earlier revision has them."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

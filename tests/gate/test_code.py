@@ -1,5 +1,6 @@
 """The gate never passes an edit to code without having run both versions of it."""
 
+import py_compile
 import shutil
 import sys
 import venv
@@ -173,4 +174,112 @@ def test_an_edit_to_training_items_that_the_code_opens_is_a_change(repo, own):
     repo.write("triage.py", TRIAGE.replace(" in text", ' in text and "randomly" in open("train.csv").read()'))
     repo.commit()
     repo.write("train.csv", (repo.folder / "train.csv").read_text().replace("randomly", "duly"))
+    assert check("card.yaml").code == 1
+
+
+INVERTED = WORDING.replace(" in ", " not in ")
+GLOBBING = TRIAGE.replace(
+    '"randomly" in text', '("randomly" in text) != any(open(rule).read() == "not" for rule in glob.glob(RULES))'
+).replace("import sys", "import glob, sys\nRULES = 'rules/*.txt'")
+
+
+@pytest.mark.parametrize("cached", [{}, {"cache": True, "files": "src"}], ids=["uncached", "cached"])
+def test_a_full_path_on_sys_path_never_passes(repo, own, cached):
+    check = own(FUNCTION | cached, "src")
+    repo.write("triage.py", HELPED.replace("import sys", f"import sys\nsys.path.append('{repo.folder}/src')"))
+    repo.commit()
+    repo.write("prompt.md", "An edit to something else.")
+    assert cached or check("card.yaml").code == 0
+    py_compile.compile(repo.write("src/wording.py", INVERTED))  # Python then opens only the bytecode.
+    for done in (check("card.yaml"), check()):  # The second would find the first one's answers in the cache.
+        assert (done.code, "read src/wording.py" in done.out) == (4, True)
+
+
+def test_a_full_path_in_an_environment_variable_leads_to_each_sides_own_file(repo, own, monkeypatch):
+    monkeypatch.setenv("WORD", str(repo.folder / "word.txt"))
+    check = own(FUNCTION)
+    repo.write("triage.py", HELPED.replace('"word.txt"', 'os.environ["WORD"]').replace("import sys", "import os, sys"))
+    repo.commit()
+    repo.write("word.txt", "cohort")
+    assert check("card.yaml").code == 1
+
+
+@pytest.mark.parametrize("wrapped", [False, True], ids=["direct", "wrapped"])
+@pytest.mark.parametrize("editable", [False, True], ids=["copied", "editable"])
+def test_a_console_script_of_another_environment_never_passes(repo, own, tmp_path, monkeypatch, editable, wrapped):
+    venv.create(environment := tmp_path / "environment", symlinks=True)
+    site, script = next(environment.rglob("site-packages")), environment / "bin/triage"
+    script.write_text(f"#!{environment}/bin/python\n{HELPED}")
+    script.chmod(0o700)
+    monkeypatch.setenv("PATH", str(script.parent), prepend=":")
+    check = own(
+        {"kind": "command", "run": ["sh", "-c", "triage"] if wrapped else ["triage"], "cache": not wrapped}, "src"
+    )
+    edited = repo.write("src/wording.py", INVERTED)
+    (site / "editable.pth").write_text(str(edited.parent)) if editable else shutil.copy(edited, site)
+    done = check("card.yaml")
+    assert (done.code, "src/wording.py" in done.out) == (4, True)
+
+
+MAIN_JS = """
+const says = require("wording");
+for (const line of require("fs").readFileSync(0, "utf8").trim().split("\\n").map(JSON.parse))
+  console.log(JSON.stringify({id: line.id, label: says(line.text)}));
+"""
+SAYS_JS = 'module.exports = text => text.includes("randomly");'
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+@pytest.mark.parametrize(
+    ("reached", "status"), [("node_modules/wording", 1), ("node_modules/wording/index.js", 4), ("dist/index.js", 4)]
+)
+def test_an_npm_link_is_followed_on_each_side_and_a_copy_or_a_build_never_passes(repo, own, reached, status):
+    repo.write(".gitignore", "node_modules\ndist")
+    repo.write("main.js", MAIN_JS.replace("wording", "./dist") if "dist" in reached else MAIN_JS)
+    repo.write("packages/wording/index.js", SAYS_JS)
+    check = own({"kind": "command", "run": ["node", "main.js"]})
+    edited = repo.write("packages/wording/index.js", SAYS_JS.replace("=> ", "=> !")).read_text()
+    if reached.endswith(".js"):
+        repo.write(reached, f"{edited}// Built." if "dist" in reached else edited)
+    else:
+        repo.write("node_modules/other/index.js", "")
+        (repo.folder / reached).symlink_to("../packages/wording")
+    assert check("card.yaml").code == status
+    assert (repo.folder / reached).resolve().is_relative_to(repo.folder)
+
+
+def test_a_file_that_was_never_added_is_neither_a_change_nor_shared_until_git_is_told(repo, own):
+    check = own(FUNCTION)
+    repo.write("triage.py", GLOBBING)
+    repo.commit()
+    repo.write("notes.txt", "Nothing reads this.")
+    assert check("card.yaml").code == 0
+    repo.write("rules/new.txt", "not")
+    for done in (check("card.yaml"), check()):
+        assert (done.code, "rules/new.txt" in done.out, "git add" in done.out) == (4, True, True)
+    repo.git("add", "rules")
+    assert check("card.yaml").code == 1
+
+
+@pytest.mark.parametrize("others", [[], ["rules/other.txt"]])
+def test_a_deleted_file_that_was_found_by_a_full_path_never_passes(repo, own, others):
+    check = own(FUNCTION)
+    repo.write("triage.py", GLOBBING.replace("rules/", f"{repo.folder}/rules/").replace("!=", "=="))
+    for name in others:
+        repo.write(name, "")
+    rule = repo.write("rules/rule.txt", "not")
+    repo.commit()
+    rule.unlink()
+    assert check("card.yaml").code == 4
+
+
+def test_a_link_that_now_leads_to_another_folder_is_a_change(repo, own):
+    check = own(FUNCTION)
+    repo.write("triage.py", GLOBBING)
+    repo.write("one/rule.txt", "")
+    repo.write("two/rule.txt", "not")
+    (link := repo.folder / "rules").symlink_to("one")
+    repo.commit()
+    link.unlink()
+    link.symlink_to("two")
     assert check("card.yaml").code == 1

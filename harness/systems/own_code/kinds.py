@@ -3,11 +3,12 @@
 import json
 import os
 import re
+import shutil
 import sys
 import uuid
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
@@ -113,7 +114,9 @@ class OwnCode(System):
                 message = f"'{label}' is not a label. {suggest(label, data.task.classes)}"
                 raise InputError.under("labels", answer, message=message)
         files = [(file.name, file_digest(file)) for file in self.listed_files]
-        return {"code": self.code(context.runtime.python_path).hash} | ({"files": digest(files)} if files else {})
+        return {"code": self.code(context.runtime.checkout.python_path).hash} | (
+            {"files": digest(files)} if files else {}
+        )
 
     def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
         if context.cached_only:
@@ -126,10 +129,14 @@ class OwnCode(System):
 
         # It runs in another folder, so relative entries are made absolute.
         inherited = [Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-        path = os.pathsep.join(map(str, [*context.runtime.python_path, *inherited]))
+        checkout = context.runtime.checkout
+        path = os.pathsep.join(map(str, [*checkout.python_path, *inherited]))
         python = {"PYTHONPATH": path, "PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
-        environment = {name: value for name, value in os.environ.items() if name != "PWD"} | python
-        in_shares(self._answering(environment), batch, hear, self.concurrency)
+        environment = {name: value for name, value in os.environ.items() if name != "PWD"}
+        with checkout.watching(context.name):
+            in_shares(self._answering({**environment, **checkout.environment, **python}), batch, hear, self.concurrency)
+        if context.name in checkout.strayed:  # These are not the revision's answers, so they must not be cached.
+            return [Output(item.id, "failed", reason="it read a file of the working tree") for item in batch]
         return [outputs[item.id] for item in batch]
 
     def _read(self, item: Item, reply: Reply, task: Task) -> Output:
@@ -229,11 +236,20 @@ class Command(OwnCode):
     run: list[Argument] = Field(min_length=1)
     """The program and its arguments. It runs beside the card, without a shell, and reads and writes JSON Lines."""
 
+    @property
+    def program(self) -> Path | None:
+        name = self.run[0].written
+        found = shutil.which(self.run[0].folder / name if Path(name).name != name else name)
+        return Path(found) if found else None
+
     def code(self, python_path: Sequence[Path] = ()) -> Code:
         named = [path for argument in self.run for path in argument.paths]
         modules = [now.written.partition(".")[0] for last, now in pairwise(self.run) if last.written == "-m"]
         folders = [*(file.parent for file in named), self.run[0].folder, *python_path]
-        return code_of(filter(str.isidentifier, modules), folders, scripts=named)
+        # A console script belongs to its environment, but what it imports may be the user's own.
+        launcher = [self.program] if self.program and not self.run[0].paths else []
+        code = code_of(filter(str.isidentifier, modules), folders, scripts=[*named, *launcher])
+        return replace(code, files=[file for file in code.files if file not in launcher])
 
     def _answering(self, environment: dict[str, str]) -> Answer:
         return Program([one.written for one in self.run], self.run[0].folder, environment, self.timeout).answer
