@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from harness.card.gate import MARGIN
-from harness.core.items import Output
+from harness.core.items import Output, by_item
 from harness.core.labels import Answer
 from harness.core.progress import Progress
 from harness.data.dataset import Dataset
@@ -95,7 +95,7 @@ class Comparison:
         check.findings += [
             *findings.floors_and_ceilings(gate, after, look),
             *findings.measured_alike([*margins, *gate.floors, *gate.ceilings], after, measures, judges),
-            *findings.left_to_a_person(*self._with_upstream(name, sides)),
+            *self._left_to_a_person(name, sides, scored, before, margins, look),
             *findings.unmeasured(margins, before, after, look),
             *findings.must_stay_right(kept, then.outputs, now.outputs, merit, self.quotable.items),
             *findings.unreadable(gate, scored[1], look),
@@ -121,12 +121,7 @@ class Comparison:
     def _metrics(
         self, before: ScoredOutputs, after: ScoredOutputs, margins: Mapping[str, float], sample: Dataset, look: Look
     ) -> SystemCheck:
-        pairs = {
-            name: Paired.of(after.gold.metric(name), before.prepared(name), after.prepared(name)) for name in margins
-        }
-        # A metric applies to the systems whose outputs it fits, but some metric must.
-        fitting = {name: pair for name, pair in pairs.items() if pair.baseline or pair.candidate} or pairs
-        tests = judge(fitting, margins, look, self.baseline.gate.clear_loss)
+        tests = judge(_pairs(before, after, margins), margins, look, self.baseline.gate.clear_loss)
         for name, test in tests.items():
             if look.last and test.verdict == "inconclusive" and test.difference is not None:
                 advise(test, look.size, resolvable_margin(sample, name))
@@ -137,12 +132,34 @@ class Comparison:
             probabilities=_on_probabilities(before, after, margins, look),
             findings=[findings.about_metric(name, test, self.baseline.gate) for name, test in tests.items()],
             notes=[
-                f"{pair.metric.heading} is not tested: "
-                + ("neither side gives scores." if pair.metric.needs_scores else f"it is {pair.metric.unavailable}")
-                for name, pair in pairs.items()
-                if name not in fitting
+                f"{metric.heading} is not tested: "
+                + ("neither side gives scores." if metric.needs_scores else f"it is {metric.unavailable}")
+                for metric in (after.gold.metric(name) for name in margins if name not in tests)
             ],
         )
+
+    def _left_to_a_person(
+        self,
+        name: str,
+        sides: Sides,
+        scored: Sequence[Sequence[Output]],
+        before: ScoredOutputs,
+        margins: Mapping[str, float],
+        look: Look,
+    ) -> Iterator[Finding]:
+        """A change that leaves more has to pass without gaining anything from the person's extra work."""
+        earlier = by_item(scored[0])
+        then, now = (findings.for_a_person(side) & earlier.keys() for side in self._with_upstream(name, sides))
+        if len(now) > len(then):
+
+            def unaided(output: Output) -> Output:
+                own = [one for one in earlier[output.item] if one.fold == output.fold] or earlier[output.item]
+                return replace(own[output.repeat % len(own)], fold=output.fold, repeat=output.repeat)
+
+            newly = now - then
+            after = before.gold.mark([unaided(one) if one.item in newly else one for one in scored[1]], before.gives)
+            tests = judge(_pairs(before, after, margins), margins, look, self.baseline.gate.clear_loss)
+            yield findings.left_to_a_person(len(then), len(now), {t.verdict for t in tests.values()} == {"pass"}, look)
 
     def _with_upstream(self, name: str, sides: Sides) -> tuple[list[Answered], list[Answered]]:
         then, now = self.baseline.with_upstream(name), self.candidate.with_upstream(name)
@@ -159,6 +176,12 @@ class Comparison:
                 # New weights in the user's own folder are the change that is being checked.
                 own = getattr(getattr(self.candidate.card.systems[one], "model", None), "folder", None)
                 yield from findings.one_version(one, before, after, same_name and not own)
+
+
+def _pairs(before: ScoredOutputs, after: ScoredOutputs, metrics: Collection[str]) -> dict[str, Paired]:
+    """A metric applies to the systems whose outputs it fits, but some metric must."""
+    pairs = {name: Paired.of(after.gold.metric(name), before.prepared(name), after.prepared(name)) for name in metrics}
+    return {name: pair for name, pair in pairs.items() if pair.baseline or pair.candidate} or pairs
 
 
 def _classes(data: Dataset) -> set[object]:

@@ -26,6 +26,9 @@ from harness.scoring.paired import Paired
 from harness.scoring.score import ScoredOutputs
 from harness.stats.exact import clopper_pearson
 
+MORE_FOR_A_PERSON = 0.05
+"""The most by which the share of items that are left to a person may rise. No score shows that cost."""
+
 
 def interval(test: MetricTest) -> str:
     def bound(value: float | None, endless: str) -> str:
@@ -156,18 +159,25 @@ def measured_alike(
             yield Finding(rule=f"{name} measure", verdict="inconclusive", message=message)
 
 
-def left_to_a_person(before: Sequence[Answered], after: Sequence[Answered]) -> Iterator[Finding]:
-    """Such items are given their gold labels, so more of them could hide any loss."""
-    then, now = (
-        len({output.item for system in side for output in system.outputs if FOR_A_PERSON in output.flags})
-        for side in (before, after)
-    )
-    if now > then:
-        message = (
-            f"It leaves {count(now, 'item')} to a person, who is taken to be always right, and the baseline left "
-            f"{then:,}. The scores cannot be compared, so commit that change by itself."
+def for_a_person(systems: Sequence[Answered]) -> set[str]:
+    return {output.item for system in systems for output in system.outputs if FOR_A_PERSON in output.flags}
+
+
+def left_to_a_person(then: int, now: int, passes_unaided: bool, look: Look) -> Finding:
+    """For a rise in their number. Such items are given their gold labels, so more of them could hide any loss."""
+    bounds = clopper_pearson(now - then, look.size, 1 - 2 * look.alpha)
+    if _against_limit((now - then) / look.size, *bounds, MORE_FOR_A_PERSON, look) != "pass":
+        passes, outcome = False, f"That is a rise of over {MORE_FOR_A_PERSON:.0%} of the items."
+    else:
+        passes = passes_unaided
+        outcome = (
+            f"With the baseline's answers to the newly left items, it {'still passes' if passes else 'does not pass'}."
         )
-        yield Finding(rule="person", verdict="inconclusive", message=message)
+    message = (
+        f"It leaves {count(now, 'item')} to a person, who is taken to be always right, and the baseline left "
+        f"{then:,}. {outcome}{'' if passes else ' If you mean it to, merge that change by itself.'}"
+    )
+    return Finding(rule="person", verdict="pass" if passes else "inconclusive", message=message)
 
 
 def unmeasured(
