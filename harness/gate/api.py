@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from harness.gate.code import checkout_for, code_edits
 from harness.gate.history import affected_cards, load_at, untracked_files
 from harness.gate.items import WHICH_ITEMS
 from harness.gate.outcome import CardCheck, Check
+from harness.gate.process import InOwnProcess
 from harness.gate.revision import Revision, checked_out, find_commit, repository_of, shown
 from harness.gate.sides import Baseline, Live, Stored
 from harness.models.chat.policy import dollars
@@ -170,9 +172,15 @@ def _check_at(revision: Revision, path: Path, asked: _Asked) -> CardCheck:
     if candidate.restricted:
         before = before.model_copy(update={"restricted": True})
     edits, options = code_edits(revision, before, candidate), asked.options
-    if any(isinstance(system, OwnCode) for system in before.systems.values()):
+    apart = options.allow_code and any(edits.plugins.values())
+    if apart or any(isinstance(system, OwnCode) for system in before.systems.values()):
         options = replace(options, checkout=checkout_for(revision, before))
-    baseline = Live(before, options, revision.reading, untracked_files(revision, before), edits)
+    parts = before, options, revision.reading, untracked_files(revision, before), edits
+    if apart:
+        again = partial(load_at, revision, path, asked.allowed, asked.model if _models(before) else None)
+        baseline: Live = InOwnProcess(*parts, load=again, folder=revision.working_folder())
+    else:
+        baseline = Live(*parts)
     found = _check(baseline, candidate, path, revision.name, asked)
     found.notes += notes
     return found

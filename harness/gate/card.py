@@ -6,10 +6,10 @@ from dataclasses import replace
 from harness.card.gate import GateSettings
 from harness.core.errors import InputError, Problem, some
 from harness.data.dataset import Dataset
+from harness.gate import findings
 from harness.gate.changes import SETTINGS, as_lines, diff
 from harness.gate.code import may_read_anything
 from harness.gate.comparison import Comparison
-from harness.gate.findings import on_new_items
 from harness.gate.items import differences, item_changes, on_the_baselines_items, same_files
 from harness.gate.outcome import CardCheck, Finding, SystemCheck, Verdict
 from harness.gate.quoting import Quotable
@@ -42,6 +42,14 @@ def check_card(
             message = (
                 f"The change edits {some(files)}, which installed code uses, and only today's can be run. "
                 f"With {against} checked out and installed, run `harness run CARD --out DIR`. Then check against DIR."
+            )
+            checks[name] = not_compared("inconclusive", "installed code", message)
+        elif (
+            files := isinstance(baseline, Live) and not baseline.options.allow_code and baseline.edits.plugins.get(name)
+        ):
+            message = (
+                f"The change edits {some(files)}, which its plug-in uses. To run the version at {against} too, pass "
+                "--allow-code. Or check against a folder that `harness run CARD --out DIR` made with that version."
             )
             checks[name] = not_compared("inconclusive", "installed code", message)
         elif obstacle := obstacle or candidate.obstacle(name):
@@ -190,6 +198,8 @@ def _compare(
     for name in names:
         if isinstance(baseline, Stored) and not baseline.run.result.systems[name].complete:
             checks[name] = not_compared("broken", "complete", "The baseline run is incomplete. Run it again.")
+        elif strayed := list(findings.strayed(baseline, name)):
+            checks[name] = SystemCheck(findings=strayed)
         elif unchanged(name) and (files := _shared_files(baseline, name)):
             message = (
                 f"Whether it changed cannot be told, because git does not hold {some(files)}. Commit that, check "
@@ -202,7 +212,7 @@ def _compare(
     comparison = Comparison(baseline, candidate, (then, now), quotable, item_sets, set(filter(unchanged, changed)))
     checks |= comparison.run(changed, size, early_stop)
     for name in (name for name in changed if checks[name].changed):
-        if edited := isinstance(baseline, Live) and baseline.edits.own.get(name):
+        if edited := isinstance(baseline, Live) and [*baseline.edits.own[name], *baseline.edits.plugins[name]]:
             checks[name].notes.append(f"What changed: {some(edited, 20)}.")
         elif unchanged(name):
             checks[name].notes.append(_MAY_READ_OTHER_FILES)
@@ -237,7 +247,7 @@ def _compare_on_new_items(
         size = min(limit or len(candidate.data.test), len(candidate.data.test))
         comparison = Comparison(before, candidate, identities, quotable, item_sets=2)
         for name, again in comparison.run(names, size, early_stop).items():
-            checks[name].findings += on_new_items(again)
+            checks[name].findings += findings.on_new_items(again)
             checks[name].ways_out = checks[name].ways_out if checks[name].verdict == "inconclusive" else []
         yield before
 

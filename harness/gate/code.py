@@ -1,10 +1,10 @@
-"""Edits to code. A system's own is run as each side has it. Installed code can be run only as it is today."""
+"""Edits to code. A system's is run as each side has it, but an installed copy can be run only as it is today."""
 
 import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,34 +13,22 @@ from harness.card.model import Card
 from harness.core.checkout import Checkout
 from harness.core.code import Code, is_installed, modules_in
 from harness.core.files import file_digest
+from harness.core.settings import Settings
 from harness.gate.revision import Revision, shown
-from harness.runner.identity import named_files, plugin_code
+from harness.runner.identity import is_plugin, named_files, plugin_code
 from harness.systems.own_code.kinds import Command, OwnCode
 
 _PACKAGING = ("pyproject.toml", "setup.cfg", "setup.py")
-_RUNNABLE = {
-    "",
-    ".py",
-    ".js",
-    ".mjs",
-    ".cjs",
-    ".node",
-    ".wasm",
-    ".so",
-    ".dylib",
-    ".dll",
-    ".exe",
-    ".jar",
-    ".class",
-    ".sh",
-}
+_RUNNABLE = (".py", ".js", ".mjs", ".cjs", ".node", ".wasm", ".so", ".dylib", ".dll", ".exe", ".jar", ".class", ".sh")
 _ENTRY_POINT = re.compile(r"""([\w.-]+)["']? *= *["']?([\w.]+:[\w.]+)""")
 
 
 @dataclass(frozen=True)
 class CodeEdits:
     installed: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """By system, the changed files of the installed code that answers for it, measures it or scores it."""
+    """By system, the changed files of which it runs a copy, and those of the plug-ins that measure or score it."""
+    plugins: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By system, the changed files that its plug-in kind runs or reads in the repository itself."""
     own: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By system, the changed files of its function or program."""
     elsewhere: bool = False
@@ -48,7 +36,7 @@ class CodeEdits:
 
     def affect(self, card: Card) -> bool:
         unknown = self.elsewhere and any(may_read_anything(card, name) for name in card.systems)
-        return unknown or any(self.installed.values()) or any(self.own.values())
+        return unknown or any(any(edited.values()) for edited in (self.installed, self.plugins, self.own))
 
 
 def may_read_anything(card: Card, name: str) -> bool:
@@ -58,32 +46,27 @@ def may_read_anything(card: Card, name: str) -> bool:
 
 
 def code_edits(revision: Revision, before: Card, after: Card) -> CodeEdits:
-    installed: dict[str, set[Path]] = {}
-    own: dict[str, set[Path]] = {}
-    for card in (before, after):
-        found = {name: _installed_files(revision, card, name) for name in card.systems}
-        written = {name: set(map(revision.in_working_tree, _own_files(revision, card, name))) for name in card.systems}
-        for name in card.systems:
-            files = {file for one in card.with_upstream(name) for file in found[one]}
-            kinds = {card.systems[one].kind for one in card.with_upstream(name)}
-            installed.setdefault(name, set()).update(files, _rewired(revision, kinds) if files else ())
-            own.setdefault(name, set()).update(*map(written.__getitem__, card.with_upstream(name)))
-
-    def edited(files: Mapping[str, set[Path]]) -> dict[str, list[str]]:
+    def edited(files_of: Callable[[Revision, Card, str], Iterable[Path]]) -> dict[str, list[str]]:
+        """By system, with those of the systems that it reads."""
+        files = defaultdict[str, set[Path]](set)
+        for card in (before, after):
+            found = {name: set(map(revision.in_working_tree, files_of(revision, card, name))) for name in card.systems}
+            for name in card.systems:
+                files[name].update(*(found[one] for one in card.with_upstream(name)))
         return {
-            name: sorted(map(shown, filter(revision.edited, some.intersection(revision.files) if some else ())))
-            for name, some in files.items()
+            name: sorted(map(shown, filter(revision.edited, own.intersection(revision.files) if own else ())))
+            for name, own in files.items()
         }
 
     named = {revision.in_working_tree(file) for card in (before, after) for file in (card.path, *_test_files(card))}
     elsewhere = any(may_read_anything(after, name) for name in after.systems) and bool(
         _differing(revision, before) - named
     )
-    return CodeEdits(edited(installed), edited(own), elsewhere)
+    return CodeEdits(edited(_installed_files), edited(_kinds_files), edited(_own_files), elsewhere)
 
 
 def _is_runnable(file: Path) -> bool:
-    return file.suffix in _RUNNABLE and (bool(file.suffix) or os.access(file, os.X_OK))
+    return file.suffix in _RUNNABLE if file.suffix else os.access(file, os.X_OK)
 
 
 def _differing(revision: Revision, before: Card) -> set[Path]:
@@ -151,14 +134,16 @@ def _test_files(card: Card) -> list[Path]:
 
 def shared_code(revision: Revision, card: Card, name: str) -> set[Path]:
     """The files of a baseline's code that are read from the working tree, and that the revision cannot vouch for."""
-    files = {file for file in _installed_files(revision, card, name) if not revision.counterpart(file)}
+    installed = _installed_files(revision, card, name) | _kinds_files(revision, card, name)
+    files = {file for file in installed if not revision.counterpart(file)}
     own = (file.resolve() for file in _own_files(revision, card, name))
     return files | {file for file in own if file.is_relative_to(revision.repository) and not is_installed(file)}
 
 
 def _python_path(revision: Revision, card: Card) -> list[Path]:
     """The revision's version of each folder of the working tree that Python imports from, as for `pip install -e`."""
-    codes = (system.code() for system in card.systems.values() if isinstance(system, OwnCode))
+    codes = [system.code() for system in card.systems.values() if isinstance(system, OwnCode)]
+    codes.append(plugin_code(card.systems.values()))
     entries = [*filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)), *sys.path[1:]]
     folders = [*(Path(entry).resolve() for entry in entries), *(one.parent for code in codes for one in code.places)]
     return [
@@ -179,17 +164,31 @@ def _own_files(revision: Revision, card: Card, name: str) -> list[Path]:
     return [*_own_code(revision, card, name).files, *system.listed_files] if isinstance(system, OwnCode) else []
 
 
+def _kinds_files(revision: Revision, card: Card, name: str) -> set[Path]:
+    return _plugin_files(revision, card, [card.systems[name]])
+
+
 def _installed_files(revision: Revision, card: Card, name: str) -> set[Path]:
-    """The repository's files, now or then, behind a system's plug-ins and behind the copies that its code imports."""
-    gate = card.gate or GateSettings()
+    """A change cannot choose how it is scored, so the plug-ins that do that count even where they could be run."""
+    gate, system, own = card.gate or GateSettings(), card.systems[name], _own_code(revision, card, name)
     metrics = [*card.metrics, *(gate.metrics or ()), *gate.floors, *gate.ceilings]
-    settings = [card.systems[name], *card.measures_of(name).values()]
-    plugins = plugin_code(settings, metrics)
+    measures = list(card.measures_of(name).values())
+    return _plugin_files(revision, card, measures, metrics).union(
+        _originals(revision, plugin_code([system, *measures], metrics)),
+        _originals(revision, own),
+        _installed_elsewhere(revision, own),
+        _rewired(revision, system.kind) if is_plugin(system) else (),
+    )
+
+
+def _plugin_files(
+    revision: Revision, card: Card, settings: Sequence[Settings], metrics: Sequence[str] = ()
+) -> set[Path]:
+    """The repository's files, now or then, that plug-ins name or are imported from."""
+    code = plugin_code(settings, metrics)
     files = {file for one in settings for file in named_files(one, card.folders)}
-    own = _own_code(revision, card, name)
-    files.update(_originals(revision, plugins), _originals(revision, own), _installed_elsewhere(revision, own))
-    for place in (place for place in plugins.places if not is_installed(place)):
-        files.update(file for file in (*plugins.files, *revision.files) if file.is_relative_to(place))
+    for place in (place for place in code.places if not is_installed(place)):
+        files.update(file for file in (*code.files, *revision.files) if file.is_relative_to(place))
     return {file for file in files if file.is_relative_to(revision.repository)}
 
 
@@ -208,10 +207,10 @@ def _installed_elsewhere(revision: Revision, code: Code) -> list[Path]:
     return [file for file in revision.files if modules_in(file.relative_to(revision.repository)) & code.missing]
 
 
-def _rewired(revision: Revision, kinds: set[str]) -> Iterator[Path]:
-    """The packaging files in which one of these kinds has come to name another class."""
+def _rewired(revision: Revision, kind: str) -> Iterator[Path]:
+    """The packaging files in which this kind has come to name another class."""
     for now in (file for file in revision.files if file.name in _PACKAGING and file.is_file()):
         if then := revision.counterpart(now):
             before, after = (set(_ENTRY_POINT.findall(file.read_text(errors="replace"))) for file in (then, now))
-            if any(name.rpartition(".")[2] in kinds for name, _ in before ^ after):
+            if any(name.rpartition(".")[2] == kind for name, _ in before ^ after):
                 yield now

@@ -113,6 +113,13 @@ class Revision:
         """Whether it belongs to installed packages or their environment, which both sides share."""
         return is_installed(path) or str(path).startswith(self._environments)
 
+    def working_folder(self) -> Path:
+        """Its version of this process's. One outside the repository is the same for both."""
+        here = Path.cwd().resolve()
+        if here.is_relative_to(self.repository):
+            (here := self.as_it_was(here)).mkdir(parents=True, exist_ok=True)
+        return here
+
     def follow_links(self) -> None:
         """Make each untracked link to tracked files, as `npm link` makes, lead to the revision's version of them."""
         for link in filter(Path.is_symlink, self.untracked):

@@ -7,6 +7,7 @@ import venv
 
 import pytest
 
+from harness import gate
 from tests.runner.test_plugins import RULE
 from tests.support.own_code import TRIAGE
 from tests.support.plugins import Site
@@ -54,6 +55,46 @@ def test_an_edit_to_an_installed_plugin_never_passes_against_a_revision(repo, pl
         done = cli("check", *card, "--against", "HEAD", "--json")
         (finding,) = done.json["cards"][0]["systems"]["rule"]["findings"]
         assert (done.code, edit[0] in finding["message"], "--out DIR" in finding["message"]) == (4, True, True)
+
+
+@pytest.mark.parametrize(
+    ("edit", "editable", "copied"),
+    [
+        (("src/wording.py", " in ", " not in "), 1, 4),
+        (("src/wording.py", "word in text", "text.count(word) > 0"), 0, 4),
+        (("word.txt", "randomly", "cohort"), 1, 1),
+    ],
+)
+def test_with_permission_each_side_runs_its_own_editable_plugin(plugin, cli, request, edit, editable, copied):
+    plugin(*edit)
+    done = cli("check", "--against", "HEAD", "--allow-code")
+    assert (done.code, edit[0] in done.out) == (
+        editable if "editable" in request.node.name.split("[")[1] else copied,
+        True,
+    )
+
+
+@pytest.mark.parametrize("plugin", ["src"], indirect=True)
+def test_a_plugin_that_reaches_todays_code_never_passes(repo, plugin, cli):
+    plugin("src/rule.py", "from wording", f"import sys\nsys.path.insert(0, '{repo.folder}/src')\nfrom wording")
+    repo.commit()
+    plugin("src/wording.py", " in ", " not in ")
+    done = cli("check", "--against", "HEAD", "--allow-code")
+    assert (done.code, "read src/wording.py" in done.out) == (4, True)
+
+
+@pytest.mark.parametrize("plugin", ["src"], indirect=True)
+def test_what_a_baseline_spends_in_its_own_process_counts(repo, plugin, cli, server, monkeypatch):
+    monkeypatch.setenv("MOCK_PRICE", "1,1")
+    repo.llm_card(others={"rule": {"kind": "rule"}})
+    repo.commit()
+    repo.tell("Read with care.")
+    plugin("src/wording.py", "word in text", "text.count(word) > 0")
+    found = gate.check("card.yaml", against="HEAD", allow_code=True, quiet=True, limit=100)
+    assert found.cards[0].requests == len(server.take()) == 200
+    repo.tell("Read with zeal.")  # Only the candidate is new, so this costs half as much.
+    again = gate.check("card.yaml", against="HEAD", allow_code=True, quiet=True, limit=100)
+    assert again.spent == pytest.approx(found.spent / 2, rel=0.1) and again.spent
 
 
 FUNCTION = {"kind": "python", "function": "triage:classify"}
