@@ -60,7 +60,8 @@ def compare(
         return _compare_outputs([frame[frame.system == _system(one, names)] for one in (a, b)], metrics)
     if run is not None:
         folder = RunFolder.open(path_of(run))
-        return compare_folders(*(folder.path / _system(one, folder.result.systems) for one in (a, b)), metrics=metrics)
+        first, second = (folder.path / _system(one, folder.result.systems) for one in (a, b))
+        return compare_folders(first, second, metrics)
     if is_frame(a) or is_frame(b):
         return _compare_outputs([_outputs_in(one) if is_frame(one) else outputs(one) for one in (a, b)], metrics)
     return compare_folders(path_of(a), path_of(b), metrics)
