@@ -5,10 +5,12 @@ A word's rarity is counted within the text, so that no document's passages depen
 
 import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from harness.data.phrases import STOP_WORDS
+from harness.data.words import words_of
 
 VERSION = 1
 """Raise it when any text would be split or ranked otherwise."""
@@ -38,26 +40,33 @@ def sentences(text: str) -> Iterator[tuple[int, int]]:
 
 
 def stems(text: str) -> list[str]:
-    return [word[:STEM] for word in _WORD.findall(text.casefold()) if word not in STOP_WORDS]
+    words = words_of(text.replace("_", " ")) if text.isascii() else _WORD.findall(text.casefold())
+    return [word[:STEM] for word in words if word not in STOP_WORDS]
 
 
-class PassageIndex:
-    def __init__(self, text: str) -> None:
-        self.places = list(sentences(text))
-        self._stems = [stems(text[start:end]) for start, end in self.places]
-        self._mean_length = sum(map(len, self._stems)) / max(len(self.places), 1)
-        self._found_in: dict[str, list[int]] = defaultdict(list)
-        for at, own in enumerate(self._stems):
-            for stem in own:
-                self._found_in[stem].append(at)
+def bm25(passages: Iterable[str], queries: Iterable[str]) -> list[list[float]]:
+    """For each query, the score of each passage. One that shares no word with the query has 0."""
+    asked = list(map(_distinct_stems, queries))
+    wanted, lengths = set().union(*asked), []
+    uses: dict[str, dict[int, int]] = defaultdict(dict)
+    for at, own in enumerate(map(stems, passages)):
+        lengths.append(len(own))
+        for stem in wanted.intersection(own):
+            uses[stem][at] = own.count(stem)
+    mean_length = sum(lengths) / max(len(lengths), 1)
 
-    def scores(self, query: str) -> list[float]:
-        """For each passage. One that shares no word with the query has 0."""
-        scores = [0.0] * len(self.places)
-        for stem in dict.fromkeys(stems(query)):
-            uses = Counter(self._found_in.get(stem, ()))
-            rarity = math.log(1 + (len(scores) - len(uses) + 0.5) / (len(uses) + 0.5))
-            for at, times in uses.items():
-                length = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * len(self._stems[at]) / self._mean_length
-                scores[at] += rarity * times * (_SATURATION + 1) / (times + _SATURATION * length)
-        return scores
+    def scores(query: Sequence[str]) -> list[float]:
+        found = [0.0] * len(lengths)
+        for stem in query:
+            rarity = math.log(1 + (len(lengths) - len(uses[stem]) + 0.5) / (len(uses[stem]) + 0.5))
+            for at, times in uses[stem].items():
+                length = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths[at] / mean_length
+                found[at] += rarity * times * (_SATURATION + 1) / (times + _SATURATION * length)
+        return found
+
+    return list(map(scores, asked))
+
+
+@lru_cache(maxsize=1024)
+def _distinct_stems(query: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(stems(query)))

@@ -6,7 +6,7 @@ from pytest import approx
 
 import harness
 from harness.core.errors import InputError
-from harness.data.passages import LONGEST, PassageIndex, sentences
+from harness.data.passages import LONGEST, bm25, sentences
 from tests.support import LLM
 from tests.support.project import documents
 from tests.support.server import prompt_of
@@ -61,10 +61,10 @@ def test_any_text_is_split_into_bounded_passages_that_lose_nothing():
 
 def test_scores_are_bm25_over_stems():
     """By hand: three passages of 2, 4 and 3 stems, of which two have "random" and one "sealed"."""
-    index = PassageIndex("Randomly assigned. Random random sealed envelopes. Nothing useful happened.")
+    passages = ["Randomly_assigned.", "Random “random” sealed envelopes.", "Nothing useful happened."]
     common, rare = 0.470004, 0.980829
     expected = [common * 2.2 / 1.9, common * 4.4 / 3.5 + rare * 2.2 / 2.5, 0]
-    assert index.scores("Was the randomisation sealed?") == approx(expected, abs=1e-5)
+    assert bm25(passages, ["Was the randomisation sealed?"]) == [approx(expected, abs=1e-5)]
 
 
 def test_an_llm_reads_only_the_best_passages_and_they_point_into_the_users_columns(project, server):

@@ -118,16 +118,16 @@ class Passages:
     @classmethod
     def choose(cls, source: LocatedText, queries: Queries, most: int, cache: Cache | None = None) -> Self:
         """A tie goes to the earlier passage."""
-        from harness.data.passages import VERSION, PassageIndex
+        from harness.data.passages import VERSION, bm25, sentences
 
         text = str(source)
 
         def rank() -> tuple[dict[str, list[list[int]]], bool, bool]:
-            index = PassageIndex(text)
-            scores = {name: index.scores(query) for name, query in queries.items()}
+            spans = list(sentences(text))
+            scores = dict(zip(queries, bm25((text[start:end] for start, end in spans), queries.values()), strict=True))
             best = {name: heapq.nlargest(most, range(len(own)), own.__getitem__) for name, own in scores.items()}
-            places = {name: [list(index.places[at]) for at in own] for name, own in best.items()}
-            return places, len(index.places) <= most, all(map(any, scores.values()))
+            places = {name: [list(spans[at]) for at in own] for name, own in best.items()}
+            return places, len(spans) <= most, all(map(any, scores.values()))
 
         return cls(source, *cached(cache, ["passages", VERSION, dict(queries), most, text], rank))
 
