@@ -29,3 +29,10 @@ def approved_hosts(approve: Iterable[str]) -> set[str]:
     """Those that may have a restricted card's text, in lower case. `approve` is what --approve gave."""
     listed = [*([approve] if isinstance(approve, str) else approve), os.environ.get("HARNESS_APPROVED_HOSTS", "")]
     return {host.strip().lower() for entry in listed for host in entry.split(",")}
+
+
+def switch_off_telemetry() -> None:
+    """Libraries report usage, and fetch code to run, unless they are told not to before they are imported."""
+    os.environ.update(DO_NOT_TRACK="1", RAY_USAGE_STATS_ENABLED="0")
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0", DISABLE_SAFETENSORS_CONVERSION="1")
+    os.environ.update(USE_HUB_KERNELS="0")  # On a GPU, transformers would download unpinned kernels at every eval().

@@ -13,8 +13,7 @@ from typing import Any
 
 from harness.core.errors import InputError, UnavailableError
 from harness.core.files import digest, file_digest, home
-from harness.core.network import is_offline, require_network
-from harness.core.telemetry import switch_off_telemetry
+from harness.core.network import is_offline, require_network, switch_off_telemetry
 from harness.data import limits
 
 _READING_MIRROR = threading.Lock()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError, require
-from harness.core.telemetry import switch_off_telemetry
+from harness.core.network import switch_off_telemetry
 from harness.models.device import smaller
 from harness.models.weights import cased_without_saying, read_config
 

@@ -9,8 +9,7 @@ from typing import Any
 from harness.core.cache import Cache
 from harness.core.errors import InputError, UnavailableError
 from harness.core.files import digest, file_digest
-from harness.core.network import is_offline, require_network
-from harness.core.telemetry import switch_off_telemetry
+from harness.core.network import is_offline, require_network, switch_off_telemetry
 
 HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.codes"]

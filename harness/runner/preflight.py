@@ -15,8 +15,8 @@ def refuse_code(plan: Plan) -> None:
     variants = ((name, one.system) for name in plan.systems for one in plan.variants.known(name))
     if names := dict.fromkeys(name for name, one in variants if getattr(one, "needs_permission", False)):
         raise InputError(
-            f"The card names code to run for {some(names)}. It would have all of your rights, and neither the budget "
-            "nor `restricted` can govern it. If you trust it, pass --allow-code (in Python, allow_code=True)."
+            f"The card names code to run for {some(names)}. It would have all of your permissions, and neither the "
+            "budget nor `restricted` can limit it. If you trust it, pass --allow-code (in Python, allow_code=True)."
         )
 
 

@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 
 from harness.core.errors import InputError, UnavailableError
 from harness.core.files import home
-from harness.core.network import is_loopback
-from harness.core.telemetry import switch_off_telemetry
+from harness.core.network import is_loopback, switch_off_telemetry
 from harness.runner.ray.node import Node, new_token
 from harness.runner.ray.worker import clear_leftovers, environment
 

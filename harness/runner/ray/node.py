@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import UnavailableError
-from harness.core.telemetry import switch_off_telemetry
+from harness.core.network import switch_off_telemetry
 
 LOOPBACK = "127.0.0.1"
 ONLY_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
