@@ -95,9 +95,8 @@ def cut_at(outputs: list[Output], threshold: float | None, strict: bool = False)
         remedy = "Remove the threshold, or get scores: from `repeats` for an LLM, or `score` for imported predictions."
         raise InputError.under("threshold", message=f"this system's answers came without scores. {remedy}")
     least = nextafter(threshold, inf) if strict else threshold
-    return [
-        replace(o, label=POSITIVE if (o.score or 0) >= least else NEGATIVE) if o.status == "ok" else o for o in outputs
-    ]
+    labelled = ((output, POSITIVE if (output.score or 0) >= least else NEGATIVE) for output in outputs)
+    return [replace(one, label=label) if one.status == "ok" and one.label != label else one for one, label in labelled]
 
 
 def _with_gaps_filled(repeats: Sequence[Output], task: Task) -> list[Output]:
