@@ -54,8 +54,8 @@ def grids(report: Report) -> Iterator[Grid]:
         yield Grid(
             "looks",
             "Looks",
-            "Each look counts the first documents of the sample. Early intervals are wider than 95%, which pays for "
-            "looking more than once.",
+            "Each look is an interim analysis of the first documents of the sample. Its confidence level is above 95%, "
+            "to allow for testing more than once.",
             ["Look", "Verdict", "Level"],
             [
                 *("Documents", "Model right"),
@@ -77,7 +77,8 @@ def grids(report: Report) -> Iterator[Grid]:
             "classes",
             "Accuracy by class",
             f"On {scope} {count(report.classes[0].n, 'finished document')}, by the reviewers' label, with 95% "
-            "intervals. They describe; only the looks decide. Precision is how often the model's label is right."
+            "confidence intervals. These figures are descriptive, and the verdict comes only from the looks. "
+            "Precision is how often the model's label is right."
             + (" The worst case puts each unsure or skipped document where it hurts that class most." if doubt else ""),
             ["Class"],
             ["Documents", "Model right", "Accuracy (%)", *(["Worst case (%)"] if doubt else []), "Precision (%)"],
@@ -93,7 +94,7 @@ def grids(report: Report) -> Iterator[Grid]:
         yield Grid(
             "ratings",
             "Ratings",
-            "Means from 1 to 5, with 95% intervals over the pairs. They hold for these raters only.",
+            "Means from 1 to 5, with 95% confidence intervals over the pairs. They hold for these raters only.",
             ["Rater"],
             ["Pairs", *plan.methods, "Difference"],
             [[r.rater or "All raters", r.n, *r.means.values(), r.difference] for r in report.ratings],

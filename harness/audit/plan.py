@@ -60,7 +60,7 @@ class Design:
             remedy = "Widen --margin"
             if enough := next(filter(self._could_pass, (self.n * 2**times for times in range(1, 12))), None):
                 remedy += f", or review more with --size, such as --size {enough}"
-            raise InputError(f"With {count(self.n, 'document')} even a faultless model could not pass. {remedy}.")
+            raise InputError(f"With {count(self.n, 'document')} even a model with no errors could not pass. {remedy}.")
 
     @property
     def n(self) -> int:
@@ -114,7 +114,7 @@ class Design:
         both = self.accuracy**2 + (1 - self.accuracy) ** 2
         return (
             f"The reviewers are taken to be right. The model passes if it agrees with them on more than {bar} of "
-            f"documents. Their slips count against it: a model and a reviewer who are each {percent(self.accuracy)} "
+            f"documents. Their errors count against it: a model and a reviewer who are each {percent(self.accuracy)} "
             f"right on a yes-or-no question, independently, agree on about {both:.1%}."
         )
 

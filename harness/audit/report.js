@@ -38,5 +38,5 @@
   if (ratings.length) H.figure(document.getElementById("ratings-chart"), "ratings", (width) => H.intervals(
     ratings.map((one) => ({ name: one.rater ?? "All raters", ...one.difference })),
     { width, reference: 0, label: H.data().methods.join(" minus ") },
-  ), () => ({ title: `${title}: mean differences, with 95% intervals` }));
+  ), () => ({ title: `${title}: mean differences, with 95% confidence intervals` }));
 }

@@ -125,7 +125,7 @@ def _add_verdict(report: Report, audit: Audit, found: dict[int, Review]) -> None
     if held:
         doubts = count(sum(case.position in unsettled for case in cases[: held.documents]), "document")
         report.sentence = (
-            f"No verdict: look {held.look} of {design.looks} turns on {doubts} that reviewers were unsure of or "
+            f"No verdict: look {held.look} of {design.looks} depends on {doubts} that reviewers were unsure of or "
             "skipped. It waits for an adjudicator (--adjudicator), or for those reviewers to choose a label."
         )
     elif last and (report.finished or reached == last.n):
@@ -178,7 +178,7 @@ def _documents(plan: Plan, n: int) -> str:
 def _verdict_sentence(plan: Plan, look: Look) -> str:
     design = plan.design
     assert design
-    level, documents = f"{100 * (1 - look.alpha):.4g}% interval", _documents(plan, look.n)
+    level, documents = f"{100 * (1 - look.alpha):.4g}% confidence interval", _documents(plan, look.n)
     if design.reading == "paired":
         value, low, high = (f"{100 * share:+.2f}" for share in (look.value, look.low, look.high))
         finding = f"is {value} percentage points from a single reviewer on {documents} ({level} {low} to {high})"
@@ -193,8 +193,8 @@ def _verdict_sentence(plan: Plan, look: Look) -> str:
     meaning = {
         "pass": f"which is above {bar}",
         "fail": f"which is below {bar}",
-        "continue": f"which cannot yet be told from {bar}",
-        "inconclusive": f"which cannot be told from {bar}, so this is not a pass",
+        "continue": f"which cannot yet be distinguished from {bar}",
+        "inconclusive": f"which cannot be distinguished from {bar}, so this is not a pass",
     }[look.verdict]
     if look.verdict == "pass" and design.reading == "paired":
         equivalence = "and equivalent" if look.high < design.margin else "though not shown to be equivalent"
@@ -277,5 +277,5 @@ def _rating_sentence(plan: Plan, ratings: list[Ratings]) -> str:
     return (
         f"{finding or 'The two cannot be told apart'}: on {count(overall.n, 'pair')}, '{first}' averages "
         f"{overall.means[first].value:.2f} and '{second}' {overall.means[second].value:.2f}, a difference of "
-        f"{overall.difference.value:+.2f} (95% interval {low:+.2f} to {high:+.2f})."
+        f"{overall.difference.value:+.2f} (95% confidence interval {low:+.2f} to {high:+.2f})."
     )

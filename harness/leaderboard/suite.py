@@ -277,7 +277,8 @@ def _view(name: str, placed: Placement) -> list[RenderableType]:
         marker = " ←" if row.origin == NEW else ""
         cells = [row.rank, row.name + marker, number(score.value), span(score.low, score.high), against]
         rows.append([Text(cell, "bold" if row.origin == NEW else "") for cell in cells])
-    heads = ["rank", "system", metric, "95% interval", f"minus {placed.reference}" if placed.reference else ""]
+    minus = f"minus {placed.reference}" if placed.reference else ""
+    heads = ["rank", "system", find_metric(metric).title, "95% CI", minus]
     title = Text(f"{name} v{placed.result.version}: {placed.result.n:,} test items", "bold")
     hidden = len(placed.standings) - len(rows)
     notes = [f"Not shown: {count(hidden, 'lower row')}. --json has them all."] if hidden > 0 else []

@@ -104,9 +104,8 @@ class CheckedTrack:
         """A verified entry's, read again: a crowded track's would fill the memory."""
         scored = self.verified[name].scored
         assert scored and self.record
-        return read_outputs(self.verified[name].folder, public_ids(scored.gold, self.record.restricted), scored.gives)[
-            0
-        ]
+        ids = public_ids(scored.gold, self.record.restricted)
+        return read_outputs(self.verified[name].folder, ids, scored.gives)[0]
 
 
 @dataclass

@@ -149,7 +149,7 @@ METRICS = {
     ),
     "number-accuracy": AnswerMetric(
         title="number accuracy",
-        meaning="The share of numbers that equal the gold in value, or are rightly left empty.",
+        meaning="The share of numbers that equal the gold in value, or are correctly left empty.",
         kinds=(Number,),
     ),
     "micro-f1": AnswerMetric(

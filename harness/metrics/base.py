@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.core.errors import suggest
-from harness.core.items import NO_SCORE as NO_SCORE
 from harness.core.items import Shape
 from harness.core.labels import Question, label_key
 from harness.core.result import Difference, Estimate, Method

@@ -230,7 +230,7 @@ METRICS = {
     ),
     "accuracy": Proportion(
         title="accuracy",
-        meaning="The share of items answered rightly.",
+        meaning="The share of items answered correctly.",
         formula=lambda t: ratio(t.correct.sum(axis=0), t.total),
         among=lambda gold, predicted: gold >= 0,
         whole_answers=True,
@@ -239,7 +239,7 @@ METRICS = {
     "recall": replace(_SENSITIVITY, title="recall", meaning=f"{_FOUND} It is also called sensitivity."),
     "specificity": _Specificity(
         title="specificity",
-        meaning="The share of negative items that are cleared.",
+        meaning="The share of negative items that are correctly called negative.",
         formula=_specificity,
         among=lambda gold, predicted: gold == 0,
         macro=True,
@@ -283,7 +283,7 @@ METRICS = {
         formula=lambda counts: _likelihood_ratio(counts, positive=False),
         binary_only=True,
         higher_is_better=False,
-        undefined="undefined: no negative was cleared, or the test items lack a class.",
+        undefined="undefined: there is no true negative, or the test items lack a class.",
     ),
     "wss": _WorkSaved(
         title="WSS",

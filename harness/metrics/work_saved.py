@@ -54,7 +54,7 @@ def _threshold_bounds(
 
 def _too_few_positives(answers: Predictions, recall: Fraction, level: float) -> str | None:
     if recall == 1:
-        return "no sample can show that recall is 100%, so the lower bound says nothing."
+        return "no sample can show that recall is 100%, so the lower bound is uninformative."
     enough = ceil(log((1 - level) / 2) / log(recall))
     if min(_independent(answers, items, positive) for items, positive, _ in rankings(answers)) >= enough:
         return None

@@ -46,7 +46,7 @@ if (byId("spreads")) {
 // One item at a time: its text and gold fields, beside what each system gave.
 if (byId("answers")) {
   const { ids, gold } = RUN.items, giving = (shape) => RUN.others.filter((name) => RUN.systems[name].gives === shape);
-  const outputs = (name, at) => DOCUMENTS.outputsOf(name)[at].map((number) => DOCUMENTS.output(name, number));
+  const { outputs } = DOCUMENTS;
   const scoreOf = (name, at, field) => {
     const own = RUN.graded[name];
     return own?.items?.[field ? `${own.first}/${field}` : own.first]?.[at];
@@ -94,10 +94,8 @@ if (byId("answers")) {
 
   const body = (at, pattern) => {
     const source = DOCUMENTS.source(at, pattern);
-    const extracted = giving("fields").length > 0 && H.el("div", {}, fields(source, at, pattern), giving("fields").map((name) => {
-      const exchanges = outputs(name, at).flatMap((output) => DOCUMENTS.exchange(name, at, output, pattern)).filter(Boolean);
-      return exchanges.length > 0 && later(`What ${name} was sent, and replied`, () => exchanges);
-    }));
+    const extracted = giving("fields").length > 0 && H.el("div", {}, fields(source, at, pattern),
+      giving("fields").map((name) => DOCUMENTS.exchanges(name, at, pattern)));
     const prose = giving("text").length > 0 && H.el("div", {}, giving("text").map((name) => written(name, at, pattern)));
     return [
       (extracted || prose) ? H.el("div", { class: "beside sourced" }, source.draw(), H.el("div", {}, extracted, prose))
@@ -124,7 +122,7 @@ if (byId("answers")) {
 
   const update = () => {
     const name = order.value;
-    found = d3.range(ids.length).filter((at) => search.finds(() => [ids[at], ...Object.values(DOCUMENTS.item(at).fields)]));
+    found = d3.range(ids.length).filter((at) => search.finds(() => DOCUMENTS.searchable(at)));
     const sign = name && RUN.metrics[RUN.graded[name].first].higher ? 1 : -1;
     if (name) found = d3.sort(found, (at) => sign * (scoreOf(name, at) ?? NaN));
     restart(found.length);

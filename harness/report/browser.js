@@ -62,7 +62,7 @@ const ITEM = (() => {
     const about = () => facts.length > 0 && H.el("p", { class: "muted" }, facts.join(" · "));
     const facts = [...Object.entries(slices), ...(group ? [["group", group]] : [])].map((pair) => pair.join(": "));
     const answers = (name) => {
-      const own = DOCUMENTS.outputsOf(name)[at], several = own.some((number) => DOCUMENTS.output(name, number).repeat);
+      const own = DOCUMENTS.outputsOf(name)[at], several = DOCUMENTS.outputs(name, at).some((output) => output.repeat);
       const [one, ...rest] = own.map((number) => () => answer(source, name, at, number, several, pattern));
       return [one(), rest.length > 0 && later(`${rest.length} more from ${name}`, () => {
         const made = rest.map((make) => make());
@@ -108,7 +108,7 @@ const showItems = (() => {
     hard: ["Every system is wrong", several, () => (at) => RUN.classifiers.every((name) => share(name, at) === 0)],
     contradicts: ["Its verdict contradicts its ratings", RUN.classifiers.some((name) => RUN.systems[name].criteria),
       (a) => among(a, "contradicts")],
-    flagged: ["Flagged, such as cut or empty", any("flagged"), (a) => among(a, "flagged")],
+    flagged: ["Flagged, such as truncated or empty", any("flagged"), (a) => among(a, "flagged")],
   };
 
   const host = card(byId("items")), form = add(host, "div", { role: "search" }), top = controls(form), more = controls(form);
@@ -145,8 +145,8 @@ const showItems = (() => {
   };
 
   const searched = (at) => (chosen.where.value === "replies"
-    ? DOCUMENTS.outputsOf(chosen.system.value)[at].map((n) => DOCUMENTS.reply(DOCUMENTS.output(chosen.system.value, n)) ?? "")
-    : [ids[at], ...Object.values(DOCUMENTS.item(at).fields)]);
+    ? DOCUMENTS.outputs(chosen.system.value, at).map((output) => DOCUMENTS.reply(output) ?? "")
+    : DOCUMENTS.searchable(at));
 
   const update = () => {
     if (several && chosen.other.value === chosen.system.value) {

@@ -30,7 +30,7 @@ if (byId("curves")) {
     },
     calibration: {
       heading: "Calibration", x: "Score", y: "Observed share", metric: "brier", diagonal: true,
-      lede: "Whether a score of 0.8 means 80%. Scores are in ten bins, with 95% intervals; the diagonal is ideal.",
+      lede: "Whether a score of 0.8 means 80%. Scores are in ten bins, with 95% confidence intervals; the diagonal is ideal.",
       manyClasses: " The mean over classes uses each item's highest score.",
       points: (view) => view.calibration.map((bin) => [bin.score, bin.value]),
       more: (view, { stroke }) => [
@@ -110,12 +110,12 @@ if (byId("curves")) {
       shown.value = slider.ariaValueText = `${of("at") ?? "its own answers"}${to === all.start ? ", as in this run" : ""}`;
       remark.textContent = said || (of("at") == null ? "No single threshold gives this run's answers, as when each fold fits its own." : "");
       tiles.replaceChildren(
-        tile("Sensitivity", H.percent(of("sensitivity")), [H.interval(of("low"), of("high"), H.percent), H.el("br"),
+        H.tile("Sensitivity", H.percent(of("sensitivity")), [H.interval(of("low"), of("high"), H.percent), H.el("br"),
           `${H.count(all.positives - of("found"))} of ${H.count(all.positives)} positives missed`]),
-        tile("Need no reading", H.percent(1 - of("read")), "of all items are called negative"),
-        tile("Work saved (WSS)", H.percent(of("wss")), "beyond reading in random order"),
-        tile("Specificity", H.percent(of("specificity")), `${H.count(of("alarms"))} of ${H.count(negatives)} negatives flagged`),
-        tile("Precision", H.percent(of("precision")), "of flagged items are positive"));
+        H.tile("Need no reading", H.percent(1 - of("read")), "of all items are called negative"),
+        H.tile("Work saved (WSS)", H.percent(of("wss")), "beyond reading in random order"),
+        H.tile("Specificity", H.percent(of("specificity")), `${H.count(of("alarms"))} of ${H.count(negatives)} negatives flagged`),
+        H.tile("Precision", H.percent(of("precision")), "of flagged items are positive"));
       redraw();
     };
     // The highest threshold that reaches the target, which leaves the least to read.

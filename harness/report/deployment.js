@@ -39,7 +39,7 @@ if (RUN.deployment) {
       const points = costs.filter((point) => point[unit] != null);
       if (!points.some((point) => point[unit])) continue;
       H.figure(add(grid, "div"), `quality-by-${unit}`, (width) => costPlot(points, unit, width), () => ({
-        title: `${RUN.metrics[metric].label} against ${unit}, with 95% intervals`,
+        title: `${RUN.metrics[metric].label} against ${unit}, with 95% confidence intervals`,
         key: [["on the frontier", H.colour(0)], ["outscored by a cheaper system", "var(--muted)"]],
       }));
     }
@@ -66,7 +66,7 @@ if (RUN.deployment) {
         Plot.dot(points, { x: "at", y: "value", r: 4, fill: H.colour(0), title: (point) => H.number(point.value) }),
       ],
     }), () => ({
-      title: `${RUN.metrics[curve.metric].label} of ${curve.name} by ${curve.against}, with 95% intervals`,
+      title: `${RUN.metrics[curve.metric].label} of ${curve.name} by ${curve.against}, with 95% confidence intervals`,
       key: [[curve.name, H.colour(0)], ...rivals.map(({ rival, colour }) => [rival, colour])],
     }));
   }
@@ -91,6 +91,6 @@ if (RUN.lengths.length) {
         Plot.line(points, { x, y: "value", z: "line", stroke: colour, strokeWidth: 2 }),
         Plot.dot(points, { x, y: "value", r: 4, fill: colour, title: (point) => `${point.line}: ${H.number(point.value)}` }),
       ],
-    }), () => ({ title: `${panel}: ${label} against length, with 95% intervals`, key: own.map((line) => [line, colour({ line })]) }));
+    }), () => ({ title: `${panel}: ${label} against length, with 95% confidence intervals`, key: own.map((line) => [line, colour({ line })]) }));
   }
 }

@@ -1,24 +1,26 @@
 // The run's texts and answers, by item. Texts stay unparsed in their blocks until they are needed.
 "use strict";
 const DOCUMENTS = (() => {
-  const remembered = (make) => {
+  const cached = (make) => {
     const made = new Map();
     return (key) => made.get(key) ?? made.set(key, make(key)).get(key);
   };
-  const { ids, gold, block: size } = RUN.items, block = remembered(H.data);
+  const { ids, gold, block: size } = RUN.items, block = cached(H.data);
   const row = (file, at) => block(`${file}:${Math.floor(at / size)}`)[at % size];
 
   // By item, the numbers of the system's outputs: one for each repeat and round of folds.
-  const outputsOf = remembered((name) => {
+  const outputsOf = cached((name) => {
     const own = ids.map(() => []);
     RUN.systems[name].item.forEach((item, at) => own[item].push(at));
     return own;
   });
   // By item, the system's answers. A request that failed is no answer, right or wrong.
-  const answers = remembered((name) =>
+  const answers = cached((name) =>
     outputsOf(name).map((own) => own.map((at) => RUN.systems[name].said[at]).filter((said) => said !== FAILED)));
 
   const item = (at) => row("items.jsonl", at), output = (name, at) => row(`${name}/outputs.jsonl`, at);
+  const outputs = (name, at) => outputsOf(name)[at].map((number) => output(name, number));
+  const searchable = (at) => [ids[at], ...Object.values(item(at).fields)];
   const reply = (output) => output.reply ?? output.details?.reply;
   const text = (at, columns = RUN.text) => columns.map((column) => item(at).fields[column]).filter(Boolean).join("\n\n");
   const prompt = (name, at, { prompt }) => {
@@ -30,7 +32,7 @@ const DOCUMENTS = (() => {
   // An item's columns. `cite` shows what an answer rests on, and `draw` then marks each such place in the text.
   const source = (at, pattern) => {
     const { fields, lengths } = item(at), places = [], box = H.el("div", { class: "source" });
-    const letters = remembered((column) => [...fields[column]]); // Offsets count code points.
+    const letters = cached((column) => [...fields[column]]); // Offsets count code points.
     const place = ([column, start, end], kind, label, text) => {
       if (lengths && lengths[column] !== letters(column).length) return null;
       const own = { column, start, end, kind, label, nodes: [] }, onclick = () => {
@@ -77,5 +79,9 @@ const DOCUMENTS = (() => {
     output.prompt != null && later("Prompt", () => prompt(name, at, output).map(([role, content]) => [
       H.el("p", { class: "eyebrow" }, role), H.el("pre", {}, content)]), { class: "prompt" }),
     reply(output) != null && later("Reply", () => H.el("pre", {}, marked(reply(output), pattern)), { class: "reply" })];
-  return { outputsOf, answers, item, output, reply, text, share, source, exchange };
+  const exchanges = (name, at, pattern) => {
+    const found = outputs(name, at).flatMap((output) => exchange(name, at, output, pattern)).filter(Boolean);
+    return found.length > 0 && later(`What ${name} was sent, and replied`, () => found);
+  };
+  return { outputsOf, answers, item, output, outputs, searchable, reply, text, share, source, exchange, exchanges };
 })();

@@ -115,14 +115,14 @@ def _statistics(result: Result, weighted: bool) -> Iterator[str]:
     metrics = [for_task(find_metric(name), result.task) for name in result.metrics]
     design = Design(result.intervals, bool(result.positive), weighted, grouped="group" in result.dataset)
     yield f"The primary metric was {metrics[0].title}."
-    yield "Refused, cut-off and unparsable answers counted as wrong, and took the worst score."
+    yield "Refused, truncated and unparsable answers counted as wrong, and took the worst score."
     for name, taken in result.measures.items():
         yield f"The measure {name} had the hash {taken.hash[:12]} ({in_pairs(taken.settings)})."
     by_method: dict[str, list[str]] = {}
     for metric in metrics:
         by_method.setdefault(metric.interval_method(design), []).append(metric.title)
     for method, names in by_method.items():
-        yield f"The 95% intervals for {' and '.join(names)} came from {method}."
+        yield f"The 95% confidence intervals for {' and '.join(names)} came from {method}."
     if result.pairs:
         test = metrics[0].paired_test(design)
         yield (

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from harness import web
-from harness.core.errors import InputError
 from harness.core.result import Result, SystemResult
 from harness.report import scores
 from harness.report.documents import Documents
@@ -39,8 +38,7 @@ def write_report(folder: Path, out: Path | None = None) -> Path:
         from harness.report.questions import write_disagreements
 
         return write_disagreements(run, out)
-    if out.suffix.lower() not in (".html", ".htm") or out.is_dir() or not out.parent.is_dir():
-        raise InputError.at(out, None, "cannot hold the report. Name an .html file in a folder that exists.")
+    web.check_report_path(out)
     # Texts wait in a file, because the page's numbers come before them and are known only once all are read.
     with tempfile.TemporaryFile("w+", encoding="utf-8", dir=out.parent) as spool:
         return _write(run.result, Documents(run, spool), out)

@@ -35,7 +35,7 @@ const showItems = (() => {
     }
   };
 
-  const outputs = (name, at) => DOCUMENTS.outputsOf(name)[at].map((number) => DOCUMENTS.output(name, number));
+  const { outputs } = DOCUMENTS;
   const stated = (text) => text || H.el("em", {}, "none");
 
   const answers = (source, at, name, question) => {
@@ -56,10 +56,7 @@ const showItems = (() => {
       H.el("div", { class: "answered" }, H.el("strong", {}, "Reviewers"), " ",
         Object.hasOwn(gold, question) ? H.el("span", { class: "badge" }, stated(gold[question])) : H.el("em", { class: "muted" }, "left out")),
       systems.map((name) => answers(source, at, name, question))]);
-    const exchanges = systems.map((name) => {
-      const found = outputs(name, at).flatMap((output) => DOCUMENTS.exchange(name, at, output, pattern)).filter(Boolean);
-      return found.length > 0 && later(`What ${name} was sent, and replied`, () => found);
-    });
+    const exchanges = systems.map((name) => DOCUMENTS.exchanges(name, at, pattern));
     return H.el("div", { class: "beside sourced" }, source.draw(), H.el("div", {}, given, exchanges));
   };
 
@@ -92,7 +89,7 @@ const showItems = (() => {
       const wanted = (at) => (!show.value && !cell.value) || systems.some((name) =>
         outputs(name, at).some((output) => questions.some((one) => test(output, one) && inCell(at, output, one))));
       Object.assign(clear, { hidden: !cell.value, textContent: `Reviewers ${gold}, system ${said || "unreadable"} ✕` });
-      found = d3.range(ids.length).filter((at) => wanted(at) && search.finds(() => [ids[at], ...Object.values(DOCUMENTS.item(at).fields)]));
+      found = d3.range(ids.length).filter((at) => wanted(at) && search.finds(() => DOCUMENTS.searchable(at)));
       restart(found.length);
     };
     watch(box, update);

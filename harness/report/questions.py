@@ -127,9 +127,8 @@ def _disagreements(run: RunFolder) -> Iterator[list[sheets.Cell]]:
                 same: dict[object, list[Output]] = {}
                 for output in (one for one in outputs[item.id] if one.status != "failed"):
                     if not is_right(question, gold, answer := output.answer(question.name)):
-                        same.setdefault(question.key(answer.value) if answer.status == "ok" else None, []).append(
-                            output
-                        )
+                        key = question.key(answer.value) if answer.status == "ok" else None
+                        same.setdefault(key, []).append(output)
                 for own in same.values():
                     found = finding(question, own)
                     said = "" if found.value is None else shown(question, found.value)

@@ -23,8 +23,6 @@ const add = (host, tag, attributes, ...children) => host.appendChild(H.el(tag, a
 const controls = (host) => add(host, "div", { class: "controls" });
 const card = (host, heading, lede) =>
   add(host, "div", { class: "card" }, heading && H.el("h3", {}, heading), lede && H.el("p", { class: "lede" }, lede));
-const tile = (name, figure, remark) =>
-  H.el("div", {}, H.el("dt", {}, name), H.el("dd", {}, figure, H.el("small", {}, remark)));
 
 const marked = (text, pattern) => (pattern
   ? text.split(pattern).map((piece, at) => (at % 2 ? H.el("mark", {}, piece) : piece)) : text);

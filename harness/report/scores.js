@@ -14,7 +14,7 @@
     const usual = RUN.questions?.commonest?.metrics[RUN.primary];
     if (usual) rows.push({ name: "commonest answer", ...usual, colour: "var(--ink)" });
     H.figure(host, "overview", (width) => H.intervals(rows, { width, label: primary.label, reference: usual?.value }), () => ({
-      title: `${primary.label} by system, with 95% intervals`,
+      title: `${primary.label} by system, with 95% confidence intervals`,
       key: behind.size ? [["best, or cannot be told apart from the best", H.colour(0)], [`clearly behind ${leader}`, QUIET]] : [],
     }));
   };
@@ -32,7 +32,7 @@
     const redraw = H.figure(host, "differences", (width) => H.intervals(
       paired.filter((name) => name !== chosen.value).map((name) => minus(name, chosen.value)),
       { width, reference: 0, label: `Difference in ${primary.label}` }), () => ({
-      title: `${primary.label} of each system minus that of ${chosen.value}, with 95% intervals`,
+      title: `${primary.label} of each system minus that of ${chosen.value}, with 95% confidence intervals`,
       key: [["clearly better", H.colour(0)], ["clearly worse", H.colour(1)], ["cannot be told apart", QUIET]],
     }));
     box.addEventListener("change", redraw);
@@ -127,7 +127,7 @@
         });
         const reference = RUN.systems[system.value].metrics[metric.value].value;
         H.figure(host, name, (width) => H.intervals(rows, { width, reference, label }), () => ({
-          title: `${label} of ${system.value} by ${column}, with 95% intervals. ${dashed}`,
+          title: `${label} of ${system.value} by ${column}, with 95% confidence intervals. ${dashed}`,
           key: rows.some((row) => row.colour === QUIET) ? [[`rests on fewer than ${FEW} items, too few to judge by`, QUIET]] : [],
         }));
         const link = (at) => (FINISHED.includes(system.value) ? itemsLink({ system: system.value, slice: [column, at] }, names[at]) : names[at]);

@@ -105,7 +105,7 @@ def _in_numbers(matrix: Confusion, binary: bool) -> list[tuple[str, float, float
             tile("Negative items cleared", right[0], sizes[0], "not cleared"),
         ]
     worst = max(range(len(sizes)), key=lambda at: sizes[at] - right[at])
-    tiles = [tile("Items answered rightly", sum(right), sum(sizes), "wrong")]
+    tiles = [tile("Items answered correctly", sum(right), sum(sizes), "wrong")]
     if right[worst] < sizes[worst]:
         tiles.append(
             tile(f"Right on {matrix.classes[worst]}", right[worst], sizes[worst], "wrong, the most of any class")

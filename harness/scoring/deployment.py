@@ -19,18 +19,18 @@ from harness.scoring.score import ALPHA, ScoredOutputs
 from harness.stats.answers import Predictions
 from harness.stats.exact import proportion_interval, student
 
-_LUCK = {"seed": "seeds", "prompt": "wordings"}
+_INCIDENTAL = {"seed": "seeds", "prompt": "wordings"}
 SIZE, _SHARE = "train_on.items", "share"
 _Bounded = tuple[float, float | None, float | None]
 
 
-def _luck_of(setting: str) -> str | None:
-    return _LUCK.get(setting.rpartition(".")[2])
+def _incidental(setting: str) -> str | None:
+    return _INCIDENTAL.get(setting.rpartition(".")[2])
 
 
 @dataclass(frozen=True)
 class Families:
-    """A run's systems on one metric. A family differs only by luck; a system that has no such kin is one alone."""
+    """A run's systems on one metric. A family differs only in seed or wording. Any other system is a family of one."""
 
     systems: Mapping[str, SystemResult]
     metric: str
@@ -63,7 +63,9 @@ class Families:
         found = defaultdict(list)
         for name, system in self.systems.items():
             about = system.about
-            kept = [f"{key} {level}" for key, level in about.levels.items() if not _luck_of(key) and key != apart_from]
+            kept = [
+                f"{key} {level}" for key, level in about.levels.items() if not _incidental(key) and key != apart_from
+            ]
             alone = len(kept) == len(about.levels)
             found[name if alone else f"{about.matrix} ({', '.join(kept)})" if kept else str(about.matrix)].append(name)
         return found
@@ -75,7 +77,7 @@ class Families:
         return {own[(len(own) - 1) // 2]: own for own in ordered}
 
     def varied(self, family: Sequence[str]) -> str:
-        return " and ".join(dict.fromkeys(filter(None, map(_luck_of, self.systems[family[0]].about.levels))))
+        return " and ".join(dict.fromkeys(filter(None, map(_incidental, self.systems[family[0]].about.levels))))
 
     def luck(self, family: Sequence[str]) -> float:
         """Half the width of Student's interval for their mean, on these items."""
@@ -177,7 +179,7 @@ def _crossing_in_words(name: str, found: Crossing, largest: int, margin: float) 
 
 
 def flips(family: Sequence[Predictions]) -> Interval:
-    """Of each system's first repeat. The luck of the systems is the jackknife's, which takes three or more."""
+    """Of each system's first repeat. The variation among systems is by the jackknife, which needs three or more."""
     labels, k = np.array([one.labels[0] for one in family]), len(family)
     weights = family[0].stands_for / family[0].stands_for.mean()
     against_others = np.array([(own != labels).sum(axis=0) for own in labels]) * weights

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import BaseFileLock, FileLock
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from harness.card.model import RUN_FILES
 from harness.core.cache import Cache
@@ -68,15 +68,13 @@ class RunFolder:
             stored = json.loads(file.read_bytes())
             if stored["format"] > FORMAT:
                 raise InputError.at(file, None, "was written by a newer clinical-harness. Upgrade to read it.")
-            return cls(
-                Path(path),
-                Result.model_validate((upgraded(stored) if stored["format"] == 1 else stored) | {"folder": path}),
-            )
+            stored = upgraded(stored) if stored["format"] == 1 else stored
+            return cls(Path(path), Result.model_validate(stored | {"folder": path}))
         except OSError:
             raise InputError.at(
                 path, None, f"is not a run folder: it has no {RESULT}. `harness run --out` writes one."
             ) from None
-        except (ValueError, ValidationError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError):
             raise InputError.at(
                 file, None, "is not a result of this harness, or is damaged. Run the card again."
             ) from None

@@ -21,11 +21,9 @@ class Paired:
 
     @classmethod
     def of(cls, metric: Metric, baseline: Predictions | None, candidate: Predictions | None) -> "Paired":
-        return (
-            cls(metric, *metric.comparable(baseline, candidate))
-            if baseline and candidate
-            else cls(metric, baseline, candidate)
-        )
+        if baseline and candidate:
+            baseline, candidate = metric.comparable(baseline, candidate)
+        return cls(metric, baseline, candidate)
 
     @cached_property
     def values(self) -> tuple[float | None, float | None]:

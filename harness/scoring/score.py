@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.core.items import Marks, Output, Shape, by_item
+from harness.core.items import NO_SCORE, Marks, Output, Shape, by_item
 from harness.core.labels import Answer, Question, Task, Value
 from harness.core.result import Difference, Estimate, McNemar, Method, Pair, Result
 from harness.data.dataset import Dataset
 from harness.metrics import find_metric
 from harness.metrics.answers import AnswerMetric, QuoteMetric, is_right
-from harness.metrics.base import MAX_UNRATED, NO_RATING, NO_SCORE, Metric, finite
+from harness.metrics.base import MAX_UNRATED, NO_RATING, Metric, finite
 from harness.metrics.means import MeanMetric
 from harness.metrics.questions import OverQuestions, Piece, for_task, with_parts
 from harness.stats.answers import UNREADABLE, Floats, Ints, Predictions

@@ -79,12 +79,9 @@ def draw_documents(
     statistic: Callable[[Floats, Floats], Floats], answers: Predictions, method: Method, pseudo_counts: Floats
 ) -> Floats:
     """As `draw`, for answers in parts. The statistic gets the weights of the items and of the pseudo-counts apart."""
-    items, drawn = len(answers.gold), []
-    designs = [] if answers.groups is None else [Units.of_groups(answers.groups)]
-    if answers.groups is None or method != "bootstrap":
-        designs.append(Units(np.arange(items), np.ones(items, dtype=np.int64)))
-    for units in designs:
-        blocks, draws = [], how_many(items * len(answers.parts), method)
+    drawn = []
+    for units in Units.designs(answers, method):
+        blocks, draws = [], how_many(len(answers.gold) * len(answers.parts), method)
         for weights in units.plus(pseudo_counts).weights(draws, method, at_once=4 * _AT_ONCE):
             pseudo = np.zeros((len(weights), 2)) if method == "bootstrap" else weights[:, len(units.counts) :]
             blocks.append(statistic(weights[:, units.of_item], pseudo))
@@ -106,14 +103,23 @@ class Units:
     of_item: Ints
     counts: Ints
     """By unit: how many independent things it holds."""
-    firmness: float = 1
+    gamma_shape: float = 1
     pseudo_counts: Floats = field(default_factory=lambda: np.zeros(0))
     """The expected weights of the pseudo-counts, which come last."""
 
     @classmethod
     def of_groups(cls, groups: Ints) -> "Units":
         _, of_item, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-        return cls(of_item, np.ones_like(sizes), _firmness(sizes))
+        return cls(of_item, np.ones_like(sizes), _gamma_shape(sizes))
+
+    @classmethod
+    def designs(cls, answers: Predictions, method: Method) -> list["Units"]:
+        """The ways to resample, of which the widest counts: by group if there are groups, and then by item."""
+        by_item = cls(np.arange(len(answers.gold)), np.ones(len(answers.gold), dtype=np.int64))
+        if answers.groups is None:
+            return [by_item]
+        by_group = cls.of_groups(answers.groups)
+        return [by_group] if method == "bootstrap" else [by_group, by_item]
 
     def plus(self, pseudo_counts: Floats) -> "Units":
         of_item = np.append(self.of_item, len(self.counts) + np.arange(len(pseudo_counts)))
@@ -122,7 +128,7 @@ class Units:
     def weights(self, draws: int, method: Method, at_once: int = _AT_ONCE) -> Iterator[Floats]:
         """By draw and unit, some draws at a time."""
         rng, total = np.random.default_rng(0), self.counts.sum()
-        shapes = np.append(self.counts * self.firmness, self.pseudo_counts)
+        shapes = np.append(self.counts * self.gamma_shape, self.pseudo_counts)
         step = max(_LEAST_AT_ONCE, at_once // len(self.of_item))
         for start in range(0, draws, step):
             size = min(step, draws - start)
@@ -130,12 +136,12 @@ class Units:
                 yield rng.multinomial(total, self.counts / total, size).astype(float)
                 continue
             weights = rng.standard_gamma(shapes, (size, len(shapes)))
-            if self.firmness != 1:
-                weights[:, : len(self.counts)] /= self.firmness
+            if self.gamma_shape != 1:
+                weights[:, : len(self.counts)] /= self.gamma_shape
             yield weights
 
 
-def _firmness(sizes: Ints) -> float:
+def _gamma_shape(sizes: Ints) -> float:
     """The Gamma shape for groups' weights. It is below 1, so that few or uneven groups get the width of Student's t.
 
     With G groups and shape s, a weighted mean's variance is the groups' variance over Gs + 1.
@@ -268,11 +274,7 @@ def shared_differences(
     system is scored twice: with the first's answers to them, and with the second's. A difference of two such rows then
     has the distribution that `draw` gives that pair.
     """
-    items, groups = len(systems[0].gold), systems[0].groups
-    designs = [] if groups is None else [Units.of_groups(groups)]
-    if groups is None or method != "bootstrap":
-        designs.append(Units(np.arange(items), np.ones(items, dtype=np.int64)))
-    drawn = [_both_sides(statistic, systems, units, method, smoothing) for units in designs]
+    drawn = [_both_sides(statistic, systems, units, method, smoothing) for units in Units.designs(systems[0], method)]
     for at in range(len(systems) - 1):
         with np.errstate(invalid="ignore"):
             leads = [first[at] - second[at + 1 :] for first, second in drawn]

@@ -24,8 +24,7 @@ _AT_ONCE = 256  # Tests.
 
 def joint_errors(statistic: Statistic, systems: Sequence[Predictions]) -> Floats:
     """By system, simulated normal errors whose covariance is that of the statistic when the items are resampled."""
-    groups, items = systems[0].groups, len(systems[0].gold)
-    units = Units(np.arange(items), np.ones(items, dtype=np.int64)) if groups is None else Units.of_groups(groups)
+    units = Units.designs(systems[0], "default")[0]
     blocks = (drawn[:, units.of_item] * systems[0].stands_for for drawn in units.weights(_DRAWS, "default"))
     values = np.concatenate([[statistic(system, weights) for system in systems] for weights in blocks], axis=1)
     centred = np.where(np.isfinite(values), values - moments(values)[0][:, None], 0)

@@ -40,10 +40,11 @@ A page's script has `Plot` and `d3` (unless `plots=False`), and `H`:
     H.labels(names, pixels)                   names wrapped for an axis: {text(at), width, height}
     H.plot(options)                           Plot.plot in the house style; use it in place of Plot.plot
     H.intervals(rows, {width, label, reference, domain})  the interval plot of [{name, value, low, high, colour}]
+    H.tile(name, figure, remark)              one figure in a list of class "tiles"
     H.copy(() => text)                        a Copy button and its status line
     H.colour(i), H.number(x), H.percent(x), H.download(name, text, type), H.csv(rows of text)
 """
 
-from harness.web.page import Page, json_script
+from harness.web.page import Page, check_report_path, json_script
 
-__all__ = ["Page", "json_script"]
+__all__ = ["Page", "check_report_path", "json_script"]

@@ -32,6 +32,8 @@ H.span = (low, high, format = H.number) => (low == null ? "" : `${format(low)} t
 H.interval = (low, high, format) => (low == null ? "" : `95% CI ${H.span(low, high, format)}`);
 H.colour = (index) => `var(--series-${index % 7})`;
 
+H.tile = (name, figure, remark) => H.el("div", {}, H.el("dt", {}, name), H.el("dd", {}, figure, H.el("small", {}, remark)));
+
 // What each colour means, from [text, colour] pairs.
 H.key = (entries) => H.el("p", { class: "key" }, entries.map(([text, colour]) => H.el("span", { style: { "--key": colour } }, text)));
 

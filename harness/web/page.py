@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, Stric
 from markupsafe import Markup, escape
 
 from harness.core import tables
+from harness.core.errors import InputError
 from harness.core.files import private_folder, writing
 from harness.core.version import __version__
 
@@ -69,6 +70,11 @@ class Page:
         for piece in template.generate(context, frame=frame | {"policy": "; ".join(policy)}):
             # A reply that was cut inside a character can hold half a surrogate pair, which UTF-8 cannot store.
             yield piece if piece.isascii() else piece.encode(errors="replace").decode()
+
+
+def check_report_path(out: Path) -> None:
+    if out.suffix.lower() not in (".html", ".htm") or out.is_dir() or not out.parent.is_dir():
+        raise InputError.at(out, None, "cannot hold the report. Name an .html file in a folder that exists.")
 
 
 def _source(asset: Path) -> str:

@@ -34,7 +34,7 @@ def test_freezing_asks_for_every_choice_in_plain_words(cli):
         ("--margin 0.0001", "Widen --margin"),
         pytest.param(f"--size {10**400}", "Give a smaller --size", id="huge size"),
         ("--looks 0", "--looks is 0"),
-        ("--accuracy 0.999", "even a faultless model could not pass"),
+        ("--accuracy 0.999", "such as --size"),
         ("--twice 2", "--twice is 2"),
         ("--reading paired --twice 0.5", "every document read twice"),
         ("--labels A", "would match the same answers"),

@@ -82,7 +82,7 @@ def test_the_scores_are_labelled_and_download_with_the_folds_sd(report, run):
 
 def test_a_downloaded_figure_names_its_systems_and_explains_its_colours(report, run):
     for figure, phrases in {
-        "overview": ["MCC by system, with 95% intervals", "clearly behind tfidf"],
+        "overview": ["MCC by system, with 95% confidence intervals", "clearly behind tfidf"],
         "differences": ["minus that of tfidf", "clearly worse"],
         "confusion-tfidf": ["Confusion matrix of tfidf", "wrong"],
         "tfidf-by-site": ["MCC of tfidf by site", "too few to judge by"],

@@ -129,8 +129,7 @@ def build_site(verification: Verification, out: Path) -> int:
 def write_suite_page(folder: Path, out: Path | None = None) -> Path:
     """One page for a suite's run, by default as its report.html. It links to each card's own report."""
     suite, out = SuiteResult.read(folder), out or folder / "report.html"
-    if out.suffix.lower() not in (".html", ".htm") or out.is_dir() or not out.parent.is_dir():
-        raise InputError.at(out, None, "cannot hold the report. Name an .html file in a folder that exists.")
+    web.check_report_path(out)
     within = Path(os.path.relpath(folder, out.parent)).as_posix()
     context = {"title": suite.suite, "suite": suite, "within": within, "correction": CORRECTION, "describe": _describe}
     return web.Page(HERE / "suite.html.jinja", styles=_TRACK.styles, plots=False).write(out, context)

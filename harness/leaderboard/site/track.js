@@ -13,7 +13,7 @@
   const intervals = (host) => {
     const rows = standings.filter((row, at) => at < MOST || row.name === reference).map((row) => ({ name: row.label + (row.chosen_on_test ? " †" : ""), ...score(row), colour: colour(row) }));
     const base = scored.find((row) => row.name === reference), line = base && score(base).value;
-    const label = `${heading}, with 95% interval`;
+    const label = `${heading}, with 95% confidence interval`;
     const key = base ? [[`${base.label}, the reference`, colour(base)]] : [];
     H.figure(host, `${heading} by entry`, (width) => H.intervals(rows, { width, label, reference: line }), () => ({ key }));
     if (rows.length < standings.length) host.append(H.el("p", { class: "muted" }, `The first ${MOST} of ${standings.length} entries. The table has them all.`));
@@ -74,12 +74,11 @@
         : [...[lead, most, least, beats].map(flip), lost, won];
       const verdict = ahead ? `${a.label} is clearly ${ahead > 0 ? "better" : "worse"} than ${b.label}.`
         : `${a.label} and ${b.label} cannot be told apart.`;
-      const tile = (name, figure, remark) => H.el("div", {}, H.el("dt", {}, name), H.el("dd", {}, figure, H.el("small", {}, remark)));
       answer.replaceChildren(
         H.el("p", { class: "verdict" }, verdict),
         H.el("dl", { class: "tiles" },
-          tile(`Difference in ${heading}`, signed(difference), low == null ? "" : `${H.interval(low, high)}, not corrected`),
-          tile("p", p ? H.number(p) : "<0.001", `corrected for ${H.count(tests)} ${tests > 1 ? "tests" : "test"}`)),
+          H.tile(`Difference in ${heading}`, signed(difference), low == null ? "" : `${H.interval(low, high)}, not corrected`),
+          H.tile("p", p ? H.number(p) : "<0.001", `corrected for ${H.count(tests)} ${tests > 1 ? "tests" : "test"}`)),
         H.el("p", {}, `${a.label} does better on ${H.count(ours)} items, and ${b.label} on ${H.count(theirs)}.`),
         H.table("head to head", ["Metric"], [a.label, b.label], Object.keys(a.metrics).map((name) =>
           [headings[name], H.estimate(a.metrics[name]), H.estimate(b.metrics[name])])));

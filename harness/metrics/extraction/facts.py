@@ -128,7 +128,8 @@ def _denials(words: list[str]) -> Iterator[set[str]]:
         elif word in _BEFORE | _AFTER:
             # "Metastasis was not found" and "metastasis: absent" deny what comes before.
             backwards = not after or (word in ("not", "absent") and bool(set(before[:1]) & _VERBS))
-            yield _content(after + clause(before[before[:1] == [":"] :]) * backwards)
+            earlier = clause(before[1:] if before[:1] == [":"] else before)
+            yield _content(after + earlier if backwards else after)
         elif prefixed := _PREFIXED.fullmatch(word):
             yield _content([prefixed[1] or prefixed[2]])
 

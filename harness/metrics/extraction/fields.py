@@ -159,7 +159,7 @@ METRICS = {
     ),
     "rougeL": FieldScore(
         title="ROUGE-L",
-        meaning="The longest run of words, in order, that extraction and gold share.",
+        meaning="The longest common subsequence of words between extraction and gold, as F1.",
         evaluator="rougeL",
     ),
     "checked-rouge1": FieldScore(
@@ -177,7 +177,7 @@ METRICS = {
     ),
     "bertscore": FieldScore(
         title="BERTScore",
-        meaning="The likeness of extraction and gold in an encoder. It barely sees contradictions.",
+        meaning="The similarity of extraction and gold in an encoder's embeddings. It barely detects contradictions.",
         evaluator="bertscore",
         measure="bertscore",
     ),
