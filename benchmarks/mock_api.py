@@ -29,6 +29,21 @@ class Limit(NamedTuple):
     headers: bool
 
 
+def _answer(body, text):
+    """A label by one word of the text; or for several questions, made-up answers that follow the reply's schema."""
+
+    def fill(schema):
+        if "properties" in schema:
+            return {name: fill(part) for name, part in schema["properties"].items()}
+        if schema.get("type") == "string" and "enum" not in schema:
+            return " ".join(text.split()[-40:-25])  # A quotation.
+        choices = schema.get("enum", [True, False])
+        return choices[len(text) % len(choices)]
+
+    schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    return fill(schema) if schema and "label" not in schema["properties"] else {"label": "randomly" in text}
+
+
 def _serve(listener, counts, limit, delay, padding):
     level, then = limit.size if limit else 0, None
 
@@ -47,14 +62,15 @@ def _serve(listener, counts, limit, delay, padding):
         return admitted, headers | ({} if admitted else {"retry-after": str(1 if limit.steady else math.ceil(reset))})
 
     async def complete(request):
-        text = (await request.json())["messages"][-1]["content"]
+        body = await request.json()
+        text = body["messages"][-1]["content"]
         admitted, headers = admit() if limit else (True, {})
         counts[not admitted] += "Study" in text  # Not the request that tells which model is served.
         if not admitted:
             return web.json_response({"error": {"code": "rate_limit_exceeded"}}, status=429, headers=headers)
         counts[2], counts[3] = counts[2] or time.monotonic(), time.monotonic()
         await asyncio.sleep(delay)
-        message = {"role": "assistant", "content": json.dumps({"label": "randomly" in text}) + " " * padding}
+        message = {"role": "assistant", "content": json.dumps(_answer(body, text)) + " " * padding}
         choice = {"index": 0, "finish_reason": "stop", "message": message}
         usage = {"prompt_tokens": len(text) // 4, "completion_tokens": 5}
         return web.json_response({"model": "mock-1", "choices": [choice], "usage": usage}, headers=headers)

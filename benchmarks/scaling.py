@@ -44,7 +44,7 @@ def rows_of(name, sizes, small, large):
 
 def main():
     rows = []
-    for replies, padding, items in [("short", 0, 10_000), ("50 kB", 50_000, 1_000)]:
+    for replies, padding, items in [("short", 0, 3000), ("50 kB", 50_000, 500)]:
         small, large = measure(items, padding), measure(10 * items, padding)
         rows += rows_of(f"Items, {replies} replies", (items, 10 * items), small, large)
         work, growth = f"A run of {10 * items:,} API items, {replies} replies", large.seconds / small.seconds

@@ -33,7 +33,7 @@ def write_records(path, n, start):
             rows.writerow([f"10.1000/{article}", f"Study {article}", abstract, "rct" if trial else "no"])
 
 
-def scale(small=100_000):
+def scale(small=50_000):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_records(folder / "labelled.csv", 2000, 0)
