@@ -1,27 +1,18 @@
 """The order in which to read the records that are left, from the decisions so far and a model's scores."""
 
+from array import array
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from harness.data.words import numbered, term_counts, words_of
+from harness.data.words import words_of
 from harness.screen.intake import is_blank
 
 _PAIR_BUCKETS = 4_194_301  # A prime, so that pairs of word numbers spread evenly.
-_BATCH = 1000  # Articles whose arrays fit in the processor's cache.
-
-
-class _WordNumbers(dict[str, int]):
-    """Numbers each new word. One of a single letter gets 0."""
-
-    last = 0
-
-    def __missing__(self, word: str) -> int:
-        self.last += len(word) > 1
-        self[word] = self.last if len(word) > 1 else 0
-        return self[word]
 
 
 def _ranks(values: Any) -> Any:
@@ -66,19 +57,21 @@ class Ranker:
 
     @cached_property
     def _features(self) -> Any:
-        """TF-IDF of words of two or more letters, and of their pairs."""
-        from scipy.sparse import vstack
+        """TF-IDF of words of two or more letters, and of their pairs. Pairing numbers is faster than joining texts."""
+        from scipy.sparse import csr_matrix, hstack
         from sklearn.feature_extraction.text import TfidfTransformer
 
-        numbers, parts = _WordNumbers(), []
-        for start in range(0, len(self._articles), _BATCH):
-            texts = (words_of(" ".join(article)) for article in self._articles[start : start + _BATCH])
-            words, offsets = numbered(filter(None, map(numbers.__getitem__, text)) for text in texts)
-            pairs = ((words * np.int64(1_000_003) + np.roll(words, -1)) % _PAIR_BUCKETS).astype(np.intc)
-            columns = np.where(words, [words + _PAIR_BUCKETS, pairs], -1)
-            parts.append(term_counts(columns, offsets, _PAIR_BUCKETS + numbers.last + 1))
-        for part in parts:
-            part.resize(part.shape[0], parts[-1].shape[1])
-        counts = vstack(parts)
+        numbers: dict[str, int] = defaultdict(count(1).__next__)
+        tokens, ends = array("q"), [0]
+        for article in self._articles:
+            tokens.fromlist([numbers[word] for word in words_of(" ".join(article)) if len(word) > 1])
+            tokens.append(0)  # The end of a text, so that no pair spans two.
+            ends.append(len(tokens))
+        words = np.frombuffer(tokens, dtype=np.int64)
+        pairs = (words * 1_000_003 + np.roll(words, -1)) % _PAIR_BUCKETS
+        parts = [csr_matrix(((words > 0).astype(np.float32), terms, ends)) for terms in (words, pairs)]
+        counts = hstack(parts, format="csr")
+        counts.sum_duplicates()
+        counts.eliminate_zeros()
         shared = np.bincount(counts.indices, minlength=counts.shape[1]) > 1
         return TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, shared]) if shared.any() else counts

@@ -18,8 +18,9 @@ from harness.core.field_values import as_stated
 from harness.core.items import Item, Labelled, Output, Shape
 from harness.core.labels import Answer, Task
 from harness.data.dataset import Dataset
+from harness.data.passages import stems
 from harness.data.settings import DatasetSettings
-from harness.data.words import Vocabulary, words_of
+from harness.data.words import words_of
 from harness.systems.base import System, Upstream
 from harness.systems.context import Artefact, Context
 from harness.systems.heads import Targets, outputs_of, save_commonest, targets
@@ -150,7 +151,9 @@ class Baseline(System):
             features, long = self._embed(texts, context)
             probabilities = _apply_heads(artefact, features, blocks, context)
         else:
-            probabilities = _apply_heads(artefact, self._term_features(texts, artefact, context), blocks, context)
+            probabilities = _apply_heads(
+                artefact, self._fitted_terms(artefact, context).transform(texts), blocks, context
+            )
             context.progress.advance(len(batch))
         outputs = outputs_of(context.task, batch, probabilities, artefact.folder)
         if self.method == "dictionary":
@@ -184,25 +187,18 @@ class Baseline(System):
         vectors = [np.frombuffer(base64.b64decode(packed), "<f4") for packed, _ in stored]
         return np.array(vectors, dtype=float), [is_long for _, is_long in stored]
 
-    def _words(self, text: str) -> list[str]:
-        if self.method != "stems":
-            return words_of(text)
-        from harness.data.passages import stems
-
-        return stems(text)
-
-    def _terms(self, text: str) -> list[str]:
-        words = self._words(text)
-        return words if self.method == "words" else [*words, *map(" ".join, pairwise(words))]
-
-    def _fit_terms(self, texts: list[str], items: int, folder: Path) -> tuple[Any, np.ndarray]:
+    def _vectoriser(self, **options: Any) -> Any:
         from sklearn.feature_extraction.text import TfidfVectorizer
 
+        if self.method == "tfidf":
+            return TfidfVectorizer(analyzer=_words_and_pairs, sublinear_tf=True, **options)
+        # A word counts as much in an article as in a sentence, since one sentence may be all that matters.
+        terms = words_of if self.method == "words" else _stems_and_pairs
+        return TfidfVectorizer(analyzer=terms, binary=True, use_idf=False, norm=None, **options)
+
+    def _fit_terms(self, texts: list[str], items: int, folder: Path) -> tuple[Any, np.ndarray]:
         least = 1 if items < 100 else 2 if self.method == "tfidf" else 3
-        vectoriser = TfidfVectorizer(analyzer=self._terms, sublinear_tf=True, min_df=least, max_features=MAX_FEATURES)
-        if self.method != "tfidf":
-            # A word counts as much in an article as in a sentence, since one sentence may be all that matters.
-            vectoriser.set_params(binary=True, use_idf=False, norm=None)
+        vectoriser = self._vectoriser(min_df=least, max_features=MAX_FEATURES)
         try:
             features = vectoriser.fit_transform(texts)
         except ValueError:
@@ -210,16 +206,14 @@ class Baseline(System):
         (folder / "terms.json").write_text(json.dumps(vectoriser.get_feature_names_out().tolist()))
         return features, vectoriser.idf_ if vectoriser.use_idf else np.ones(0)
 
-    def _term_features(self, texts: list[str], artefact: Artefact, context: Context) -> Any:
-        """What the fitted vectoriser's `transform` gives, in a third of its time and without importing scikit-learn."""
-        if "vocabulary" not in context.job_state:
-            context.job_state["vocabulary"] = Vocabulary(json.loads((artefact.folder / "terms.json").read_text()))
-        features = context.job_state["vocabulary"].counts(map(self._words, texts))
-        if self.method != "tfidf":
-            return features.sign()
-        features.data = (np.log(features.data) + 1) * _arrays(artefact, context)["idf"][features.indices]
-        features.data /= np.repeat(np.sqrt(features.power(2).sum(axis=1)), np.diff(features.indptr))
-        return features
+    def _fitted_terms(self, artefact: Artefact, context: Context) -> Any:
+        """The fitted vectoriser, from its terms and weights. A pickle would run code when it is loaded."""
+        if "vectoriser" not in context.job_state:
+            vectoriser = self._vectoriser(vocabulary=json.loads((artefact.folder / "terms.json").read_text()))
+            if vectoriser.use_idf:
+                vectoriser.idf_ = _arrays(artefact, context)["idf"]
+            context.job_state["vectoriser"] = vectoriser if vectoriser.use_idf else vectoriser.fit([""])
+        return context.job_state["vectoriser"]
 
 
 def _texts(task: Task, items: Sequence[Item]) -> tuple[list[str], dict[str, slice]]:
@@ -229,6 +223,18 @@ def _texts(task: Task, items: Sequence[Item]) -> tuple[list[str], dict[str, slic
         return [item.text for item in items], dict.fromkeys(names, slice(None))
     blocks = {name: slice(at * len(items), (at + 1) * len(items)) for at, name in enumerate(names)}
     return [item.text_for(name) for name in names for item in items], blocks
+
+
+def _with_pairs(words: list[str]) -> list[str]:
+    return [*words, *map(" ".join, pairwise(words))]
+
+
+def _words_and_pairs(text: str) -> list[str]:
+    return _with_pairs(words_of(text))
+
+
+def _stems_and_pairs(text: str) -> list[str]:
+    return _with_pairs(stems(text))
 
 
 def _lasso(features: Any, in_class: np.ndarray, c: float) -> tuple[np.ndarray, float]:

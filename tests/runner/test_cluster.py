@@ -96,7 +96,7 @@ class TestOnTwoNodes:
         for ray in (None, cluster.address):
             with fitted_systems(card, data, ["tfidf"], Progress(quiet=True), Options(ray=ray), testing=False) as (one,):
                 found.append((one.slots, one.apply([example.item for example in data.test])))
-            monkeypatch.setattr("harness.systems.baseline.Baseline._term_features", None)
+            monkeypatch.setattr("harness.systems.baseline.Baseline._vectoriser", None)
         assert found[1] == (2, found[0][1])
 
     def test_a_mistake_found_on_a_worker_has_its_line(self, cluster, project):
