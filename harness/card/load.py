@@ -3,27 +3,31 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
+from numbers import Number
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
 from harness.card.bundled import find_card
-from harness.card.dictionary import NAME, as_tree
-from harness.card.matrix import with_matrices_expanded
-from harness.card.merge import Tree, merged, with_override, with_systems_extended
+from harness.card.merge import Tree, merged, with_matrices_expanded, with_override, with_systems_extended
 from harness.card.model import AnySystem, Card, problems_between
-from harness.core.errors import InputError, Problem
+from harness.core.errors import InputError, Key, Problem
 from harness.core.files import BUNDLED
 from harness.core.settings import LoadContext, Origin, Written, check_allowed, problems_in
-from harness.core.yaml import locate, read_yaml
+from harness.core.yaml import MAX_DEPTH, locate, read_yaml
+from harness.data.frame import Frame, column_name, is_frame
 from harness.data.settings import DatasetSettings
 from harness.metrics import find_metric
 from harness.systems import KINDS
 from harness.systems.base import System
 
+NAME = "card"
+_SYSTEMS = (
+    "Give a function of the text, a scikit-learn estimator, or settings such as {'kind': 'llm', 'model': 'NAME/model'}."
+)
 T = TypeVar("T")
 Overrides = Iterable[str] | Mapping[str, Any]
 
@@ -175,3 +179,47 @@ def _valid_parts(tree: Tree, reading: LoadContext) -> tuple[DatasetSettings | No
         with suppress(ValueError):
             metrics[-1] = find_metric(str(name)).name
     return dataset, systems, metrics
+
+
+def as_tree(card: Mapping[str, Any]) -> Tree:
+    """Its paths start from the working folder. Its caller wrote it, so it may name any file."""
+    origin = Origin(NAME, (Path.cwd(),), typed=True)
+
+    def build(value: Any, key: Key) -> Any:
+        if len(key) > MAX_DEPTH:
+            raise InputError.at(NAME, None, f"is nested more than {MAX_DEPTH} levels deep, or holds itself.")
+        if len(key) == 2 and key[0] == "systems":
+            value = _as_settings(value, key)
+        if is_frame(value):
+            return Frame.of(value)
+        if hasattr(value, "tolist") and not callable(value):  # From NumPy, or a pandas Index.
+            value = value.tolist()
+        if isinstance(value, bool):
+            return Written(str(value).lower(), origin)
+        if isinstance(value, str | Number | os.PathLike):
+            return Written(os.fspath(value) if isinstance(value, os.PathLike) else str(value), origin)
+        if isinstance(value, Mapping):
+            return {Written(_as_key(name), origin): build(one, (*key, _as_key(name))) for name, one in value.items()}
+        if isinstance(value, Sequence | Set) and not isinstance(value, bytes) and not hasattr(value, "fit"):
+            members = sorted(value, key=str) if isinstance(value, Set) else value
+            return [build(one, (*key, at)) for at, one in enumerate(members)]
+        return value
+
+    return dict(build(card, ()))
+
+
+def _as_key(name: object) -> str:
+    return str(name).lower() if isinstance(name, bool) else name if isinstance(name, str) else column_name(name)
+
+
+def _as_settings(system: Any, key: Key) -> Any:
+    """An estimator or a function stands for a system of its kind."""
+    if isinstance(system, type):
+        raise InputError.under(*key, message=f"this is a class. Give an instance, as in {system.__name__}().")
+    if system is None or isinstance(system, Mapping | System):
+        return system
+    if hasattr(system, "fit") and hasattr(system, "get_params"):
+        return {"kind": "estimator", "estimator": system}
+    if callable(system):
+        return {"kind": "python", "function": system}
+    raise InputError.under(*key, message=f"a value of type {type(system).__name__} is not a system. {_SYSTEMS}")

@@ -118,7 +118,7 @@ def init(
 
 
 def _from_criteria(file: Path, path: Path, criteria: Path, text: list[str], options: "ReadOptions") -> None:
-    from harness.card.unlabelled import unlabelled_card
+    from harness.card.starter import unlabelled_card
 
     source, wording = unlabelled_card(file, path, criteria, text, options)
     path.parent.mkdir(parents=True, exist_ok=True)

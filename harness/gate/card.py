@@ -7,12 +7,11 @@ from harness.card.gate import GateSettings
 from harness.core.errors import InputError, Problem, some
 from harness.data.dataset import Dataset
 from harness.gate import findings
-from harness.gate.changes import SETTINGS, as_lines, diff
+from harness.gate.changes import SETTINGS, Quotable, as_lines, diff
 from harness.gate.code import may_read_anything
 from harness.gate.comparison import Comparison
 from harness.gate.items import differences, item_changes, on_the_baselines_items, same_files
 from harness.gate.outcome import CardCheck, Finding, SystemCheck, Verdict
-from harness.gate.quoting import Quotable
 from harness.gate.sides import Baseline, Identity, Live, Stored, require_system
 
 _MAY_READ_OTHER_FILES = (

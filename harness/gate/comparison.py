@@ -10,9 +10,8 @@ from harness.core.labels import Answer
 from harness.core.progress import Progress
 from harness.data.dataset import Dataset
 from harness.gate import findings
-from harness.gate.changes import as_sent, diff, flips, merit_by
+from harness.gate.changes import Quotable, as_sent, diff, flips, merit_by
 from harness.gate.outcome import Finding, MetricTest, SystemCheck
-from harness.gate.quoting import Quotable
 from harness.gate.rule import Look, advise, judge, looks, resolvable_margin
 from harness.gate.sides import Answered, Baseline, Identity, Live, Stored
 from harness.metrics import find_metric

@@ -7,8 +7,8 @@ from dataclasses import replace
 from harness.core.errors import InputError, some
 from harness.core.items import Labelled
 from harness.data.dataset import Dataset
+from harness.gate.changes import Quotable
 from harness.gate.outcome import ItemChanges
-from harness.gate.quoting import Quotable
 from harness.gate.sides import Baseline, Live, Stored
 from harness.scoring.folder import ITEMS
 

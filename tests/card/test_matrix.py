@@ -1,7 +1,7 @@
 import pytest
 
 import harness
-from harness.card.matrix import MAX_CELLS
+from harness.card.merge import MAX_CELLS
 from harness.core.errors import InputError
 
 DATASET = "dataset: {splits: {train: train.csv, test: test.csv}, text: text, label: design, positive: rct}\nsystems:\n"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import harness
-from harness.gate.quoting import Quotable
+from harness.gate.changes import Quotable
 from tests.gate.conftest import obeying
 from tests.support.extraction import DATASET, EXTRACTOR, right_answer, trials
 from tests.support.project import documents
