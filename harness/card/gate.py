@@ -21,6 +21,9 @@ def _is_metric(name: str) -> str:
     return name
 
 
+MetricName = Annotated[str, AfterValidator(_is_metric)]
+
+
 def _takes_floor(name: str) -> str:
     if not find_metric(name).higher_is_better:
         raise ValueError(f"a lower {name} is better. Put it under `ceilings`.")
@@ -47,7 +50,7 @@ def _within_reach(margins: dict[str, float]) -> dict[str, float]:
 
 
 Margins = Annotated[
-    dict[Annotated[str, AfterValidator(_is_metric)], Annotated[float, Field(ge=0)]],
+    dict[MetricName, Annotated[float, Field(ge=0)]],
     Field(min_length=1),
     AfterValidator(_within_reach),
     BeforeValidator(_with_margins, json_schema_input_type=str | list[str] | dict[str, float | None]),
@@ -58,23 +61,23 @@ class GateSettings(Settings):
     """What `harness check` holds a change to. It is read from the baseline, so a change cannot loosen it."""
 
     metrics: Margins | None = None
-    """Each metric to test, with the loss that must be ruled out. Default: the card's first metric, and 0.05."""
+    """Each metric to test, with its non-inferiority margin. Default: the card's first metric, with 0.05."""
     clear_loss: float | None = Field(None, gt=0)
-    """A measured loss this large fails within a wider margin too, if it is clearly more than chance."""
+    """A measured loss this large fails even within a wider margin, if it is statistically significant."""
     inconclusive: Literal["fail", "warn"] = "fail"
-    """`warn` lets a change through when its interval is too wide for a verdict. A regression still fails."""
+    """`warn` lets a change through when its confidence interval is too wide. A regression still fails."""
     floors: dict[Annotated[str, AfterValidator(_takes_floor)], float] = {}
-    """The least that a changed system may score, such as {sensitivity: 0.99}."""
+    """The lowest score that a changed system may have, such as {sensitivity: 0.99}."""
     ceilings: dict[Annotated[str, AfterValidator(_takes_ceiling)], Annotated[float, Field(ge=0)]] = {}
-    """The most that it may score, on metrics where lower is better."""
+    """The highest score that a changed system may have, on metrics where lower is better."""
     must_stay_right: Annotated[list[Text], BeforeValidator(listed, json_schema_input_type=Text | list[Text])] = []
     """The ids of test items that a change may not get wrong."""
     max_unreadable: float | None = Field(None, ge=0, lt=1)
-    """The largest share of answers that may be refused, unparsable, cut off or too long."""
+    """The largest share of answers that may be refused, unparsable, truncated or too long."""
     max_cost: float | None = Field(None, ge=0)
     """The most US dollars that one system's run on the whole test set may cost, counting cached replies."""
     max_cost_increase: float | None = Field(None, ge=0)
-    """How much more than the baseline it may cost: 0.2 is 20%."""
+    """The largest allowed rise in cost over the baseline, where 0.2 means 20%."""
     systems: Annotated[list[SystemName], BeforeValidator(listed, json_schema_input_type=str | list[str])] = []
     """The systems to check. Default: all that are not optional."""
 

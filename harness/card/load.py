@@ -57,9 +57,7 @@ def load(
     )
     problems: list[Problem] = []
     written = _read(path, [], reading, problems, given)
-    if isinstance(overrides, Mapping):
-        overrides = [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]
-    for assignment in overrides:
+    for assignment in as_assignments(overrides):
         written = with_override(written, assignment, path, problems)
     extended = with_systems_extended(written, problems)
     problems = [locate(written, problem) for problem in problems]
@@ -98,6 +96,12 @@ def loaded(card: T | str | Path | Mapping[str, Any], model: Any, read: Callable[
     if model is not None:
         raise InputError("This card is already loaded. Pass `model` to harness.load instead.")
     return cast(T, card)
+
+
+def as_assignments(overrides: Overrides) -> list[str]:
+    if isinstance(overrides, Mapping):
+        return [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]
+    return list(overrides)
 
 
 def name_from(path: Path) -> str:

@@ -20,7 +20,7 @@ from pydantic import (
 )
 from pydantic_core import InitErrorDetails
 
-from harness.card.gate import GateSettings
+from harness.card.gate import GateSettings, MetricName
 from harness.card.sweeps import sweep_problems
 from harness.card.track import Track
 from harness.core.errors import InputError, Problem, suggest
@@ -47,9 +47,9 @@ class Sample(Settings):
     by: SystemName
     """The system whose answers choose the items."""
     per_tenth: int | None = Field(None, ge=1)
-    """Up to this many from each tenth of its probability: of the positive class, or else of the class it answers."""
+    """Take up to this many items from each tenth of the probability scale, for the positive or predicted class."""
     true_positives: int | None = Field(None, ge=1)
-    """Up to this many of the positives that it finds."""
+    """Take up to this many of that system's true positives."""
     seed: int = 0
 
     @model_validator(mode="after")
@@ -104,11 +104,6 @@ def _is_name(name: str) -> str:
     return name
 
 
-def _is_metric(name: str) -> str:
-    find_metric(name)
-    return name
-
-
 def build_system(value: Any, info: ValidationInfo) -> System:
     if isinstance(value, System):
         return value
@@ -154,14 +149,14 @@ def _with_companions(metrics: list[str]) -> list[str]:
 Name = Annotated[str, AfterValidator(_is_name)]
 AnySystem = Annotated[SerializeAsAny[System], PlainValidator(build_system, json_schema_input_type=dict[str, Any])]
 Measures = Annotated[dict[str, SerializeAsAny[Measure]], BeforeValidator(_build_measures)]
-Metrics = Annotated[list[Annotated[str, AfterValidator(_is_metric)]], AfterValidator(_with_companions)]
+Metrics = Annotated[list[MetricName], AfterValidator(_with_companions)]
 
 
 class Card(Settings):
     name: Name
     """Default: the file's name."""
     version: int = Field(1, ge=0)
-    """Raise it when the card comes to measure something else."""
+    """Increase it whenever a change makes the card measure something else."""
     description: str | None = None
     ranked: bool = True
     """false for a card whose scores say nothing about real use, such as one on synthetic data."""
@@ -183,7 +178,7 @@ class Card(Settings):
     anova: bool = False
     """Also give a two-way ANOVA for each matrix, beside the paired tests."""
     intervals: Method = "default"
-    """`bootstrap` gives plain percentile intervals from 1,000 draws, as many papers report."""
+    """`bootstrap` gives percentile confidence intervals from 1,000 resamples, as many papers report."""
     gate: GateSettings | None = None
     track: Track | None = None
     """For a card on the public leaderboard. Like the name, it is not inherited."""
@@ -211,6 +206,16 @@ class Card(Settings):
         """The columns that each system reads."""
         return {name: system.input or self.dataset.text for name, system in self.systems.items()}
 
+    @property
+    def gate_or_default(self) -> GateSettings:
+        return self.gate or GateSettings()
+
+    @property
+    def all_metrics(self) -> list[str]:
+        """Its own, and those of its gate."""
+        gate = self.gate_or_default
+        return [*self.metrics, *(gate.metrics or ()), *gate.floors, *gate.ceilings]
+
     def with_upstream(self, *systems: str) -> list[str]:
         """These systems and all whose outputs reach them, each once."""
         found = (
@@ -227,8 +232,7 @@ class Card(Settings):
 
     def measures_of(self, system: str) -> dict[str, Measure]:
         """Those that its metrics need, the gate's included."""
-        gate = self.gate or GateSettings()
-        metrics = map(find_metric, [*self.metrics, *(gate.metrics or ()), *gate.floors, *gate.ceilings])
+        metrics = map(find_metric, self.all_metrics)
         names = [
             metric.measure for metric in metrics if metric.measure and metric.reads == self.systems[system].output_type
         ]

@@ -102,7 +102,7 @@ def starter_card(
         id=table.column(given.id) if given.id else _guess_id(table, [*taken, *identifiers]),
         group=table.column(given.group) if given.group else _guess_group(table, taken),
     )
-    path = Path(os.path.relpath(data.resolve(), card.resolve().parent)).as_posix()
+    path = _relative(data, card)
     settings = {key: value for key, value in asdict(options).items() if value}
     source = {"path": path, **settings} if settings else path
     values = {"name": name_from(card), "source": source, "text": text, "id": chosen.id, "group": chosen.group}
@@ -115,7 +115,9 @@ def starter_card(
     folds = min(5, len(table.rows)) if len(table.rows) < FEW_ITEMS else None
     asked = {"questions": {_quoted(name): _quoted(one) for name, one in questions.items()}}
     about["classes_only"] = all(one.keys().isdisjoint(("entities", "number", "text")) for one in questions.values())
-    return _render(values, **about, **asked, folds=folds, metrics=metrics_for(list(questions.values()))), chosen
+    return _render(
+        "starter", values, **about, **asked, folds=folds, metrics=metrics_for(list(questions.values()))
+    ), chosen
 
 
 def _one_label(
@@ -145,11 +147,17 @@ def _one_label(
     folds = max(2, min(5, *labels.values())) if labels and labels.total() < FEW_ITEMS else None
     screening = bool(chosen.positive and _SCREENING.search(" ".join([label, *chosen.positive])))
     rows_left_out = count(sum(left_out.values()), "row")
-    return _render({**values, **own}, **about, folds=folds, screening=screening, rows_left_out=rows_left_out), chosen
+    return _render(
+        "starter", {**values, **own}, **about, folds=folds, screening=screening, rows_left_out=rows_left_out
+    ), chosen
 
 
-def _render(values: Mapping[str, Any], **about: Any) -> str:
-    source = Path(__file__).with_name("starter.yaml.jinja").read_text(encoding="utf-8")
+def _relative(file: Path, card: Path) -> str:
+    return Path(os.path.relpath(file.resolve(), card.resolve().parent)).as_posix()
+
+
+def _render(name: str, values: Mapping[str, Any], **about: Any) -> str:
+    source = Path(__file__).with_name(f"{name}.yaml.jinja").read_text(encoding="utf-8")
     template: Template = Template(source, trim_blocks=True, keep_trailing_newline=True)
     return template.render({key: value and _quoted(value) for key, value in values.items()}, **about)
 
@@ -384,8 +392,5 @@ def unlabelled_card(
     if restricted and not columns:
         message = f"has no titles or abstracts. Name the column to read with --text: {some(table.columns, 30)}."
         raise InputError.at(export, None, message)
-    path = Path(os.path.relpath(criteria.resolve(), card.resolve().parent)).as_posix()
-    values = {"name": name_from(card), "criteria": path, "text": columns}
-    quoted = {key: value and escaped(json.dumps(value, ensure_ascii=False)) for key, value in values.items()}
-    source = Path(__file__).with_name("unlabelled.yaml.jinja").read_text(encoding="utf-8")
-    return Template(source, trim_blocks=True, keep_trailing_newline=True).render(quoted, restricted=restricted), wording
+    values = {"name": name_from(card), "criteria": _relative(criteria, card), "text": columns}
+    return _render("unlabelled", values, restricted=restricted), wording

@@ -166,15 +166,14 @@ def validate(
 
 
 def _check_data(card: "Card", as_track: bool) -> None:
-    from harness.card.gate import GateSettings
     from harness.core.progress import Progress
-    from harness.gate import resolution_note
+    from harness.gate.rule import resolution_note
     from harness.leaderboard.tracks import admission_problems
     from harness.runner.api import executing
 
     dataset = card.data()
     describe(dataset)
-    for metric, margin in list((card.gate or GateSettings()).margins(card.metrics).items())[:1]:
+    for metric, margin in list(card.gate_or_default.margins(card.metrics).items())[:1]:
         show(*filter(None, [resolution_note(dataset, metric, margin)]))
     imported = [name for name, system in card.systems.items() if any(system.sources())]
     with executing(card, dataset, imported, Progress()):

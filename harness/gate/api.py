@@ -1,9 +1,8 @@
 """Checks cards against a git revision or a run folder."""
 
-import json
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.card.bundled import find_card
-from harness.card.load import Overrides, load
+from harness.card.load import Overrides, as_assignments, load
 from harness.card.model import Card
 from harness.core.errors import InputError, some
 from harness.core.files import BUNDLED
@@ -40,6 +39,9 @@ class _Asked:
     allowed: Sequence[Path]
     options: Options
 
+    def candidate(self, path: Path, model: str | None = None) -> Card:
+        return load(path, self.overrides, model=model, allow_paths=self.allowed, bundled=BUNDLED)
+
 
 def check(
     card: str | Path | None = None,
@@ -62,14 +64,12 @@ def check(
     """
     if limit is not None and limit < 1:
         raise InputError("The limit must be at least 1.")
-    if isinstance(overrides, Mapping):
-        overrides = [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]
     asked = _Asked(
         [systems] if isinstance(systems, str) else systems,
         model,
         limit,
         early_stop,
-        list(overrides),
+        as_assignments(overrides),
         [Path(folder).expanduser().resolve() for folder in allow_paths],
         replace(options or Options(), **settings),
     )
@@ -93,7 +93,7 @@ def _against(ref: str, path: Path | None, asked: _Asked) -> Check:
     if _is_run_folder(ref, repository):
         if path is None:
             raise InputError("Name the card to check against this run folder: harness check CARD --against DIR")
-        candidate = load(path, asked.overrides, model=asked.model, allow_paths=asked.allowed, bundled=BUNDLED)
+        candidate = asked.candidate(path, asked.model)
         return Check(against=ref, cards=[_check(Stored.open(ref), candidate, path, ref, asked)])
     if repository is None:
         where = f"{shown(path)} is" if path else "this folder is"
@@ -137,7 +137,7 @@ def _check_affected(revision: Revision, asked: _Asked, found: Check) -> None:
     affected = affected_cards(revision, asked.allowed)
     found.notes += affected.notes
     for path in affected.changed:
-        before, after = load_at(revision, path, asked.allowed), load(path, allow_paths=asked.allowed, bundled=BUNDLED)
+        before, after = load_at(revision, path, asked.allowed), asked.candidate(path)
         if not any(before.dataset.sources()):
             found.notes.append(f"{shown(path)} is affected, but names no data to check it on.")
         else:
@@ -155,13 +155,13 @@ def _models(card: Card) -> dict[str, str | None]:
 
 
 def _check_at(revision: Revision, path: Path, asked: _Asked) -> CardCheck:
-    candidate = load(path, asked.overrides, allow_paths=asked.allowed, bundled=BUNDLED)
+    candidate = asked.candidate(path)
     before, notes = load_at(revision, path, asked.allowed), []
     if asked.model is not None:
         then, now = _models(before), _models(candidate)
         if hidden := [name for name in then if then[name] and now.get(name, then[name]) != then[name]]:
             raise InputError(f"--model would hide that the model of {some(hidden)} has changed. Leave it out.")
-        candidate = load(path, asked.overrides, model=asked.model, allow_paths=asked.allowed, bundled=BUNDLED)
+        candidate = asked.candidate(path, asked.model)
         before = load_at(revision, path, asked.allowed, asked.model) if then else before
         notes.append(f"Both sides use {asked.model}. To compare two models, use --set systems.NAME.model=MODEL.")
     keys = [assignment.partition("=")[0].strip().split(".") for assignment in asked.overrides]

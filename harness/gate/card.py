@@ -201,8 +201,8 @@ def _compare(
             checks[name] = SystemCheck(findings=strayed)
         elif unchanged(name) and (files := _shared_files(baseline, name)):
             message = (
-                f"Whether it changed cannot be told, because git does not hold {some(files)}. Commit that, check "
-                "against a run folder, or leave this system out with --system or `gate.systems`."
+                f"The check cannot tell whether it changed, because git does not hold {some(files)}. Commit that, "
+                "check against a run folder, or leave this system out with --system or `gate.systems`."
             )
             checks[name] = not_compared("inconclusive", "baseline", message)
         elif unchanged(name) and not (elsewhere and may_read_anything(candidate.card, name)):

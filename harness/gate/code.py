@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.card.gate import GateSettings
 from harness.card.model import Card
 from harness.core.checkout import Checkout
 from harness.core.code import Code, is_installed, modules_in
@@ -170,8 +169,7 @@ def _kinds_files(revision: Revision, card: Card, name: str) -> set[Path]:
 
 def _installed_files(revision: Revision, card: Card, name: str) -> set[Path]:
     """A change cannot choose how it is scored, so the plug-ins that do that count even where they could be run."""
-    gate, system, own = card.gate or GateSettings(), card.systems[name], _own_code(revision, card, name)
-    metrics = [*card.metrics, *(gate.metrics or ()), *gate.floors, *gate.ceilings]
+    system, own, metrics = card.systems[name], _own_code(revision, card, name), card.all_metrics
     measures = list(card.measures_of(name).values())
     return _plugin_files(revision, card, measures, metrics).union(
         _originals(revision, plugin_code([system, *measures], metrics)),

@@ -94,7 +94,7 @@ def ways_out(gate: GateSettings, tests: Mapping[str, MetricTest]) -> Iterator[Wa
         GateSettings(metrics=margins)
         clear_loss = gate.clear_loss or min(tests[name].margin for name in wider) or MARGIN
         listed = ", ".join(f"{json.dumps(name) if '/' in name else name}: {one:g}" for name, one in margins.items())
-        text = f"Widen the margin to one that these items can resolve. A clear loss of {clear_loss:g} still fails."
+        text = f"Widen the margin to one that suits this sample size. A clear loss of {clear_loss:g} still fails."
         yield WayOut(text=text, lines=f"gate:\n  metrics: {{{listed}}}\n  clear_loss: {clear_loss:g}")
     if more := max(test.more_items or 0 for test in tests.values()):
         yield WayOut(text=f"Add about {count(more, 'test item')}, so that most harmless changes pass at this margin.")
@@ -135,7 +135,7 @@ def floors_and_ceilings(gate: GateSettings, candidate: ScoredOutputs, look: Look
             verdict = "pass" if (worst - limit) * (1 if metric.higher_is_better else -1) > -1e-9 else "inconclusive"
         outcome = {"pass": "meets", "regression": "misses", "inconclusive": "is not shown to meet"}[verdict]
         message = (
-            f"{metric.heading} is {found.value:.4f} ({span(found.low, found.high)}), "
+            f"{metric.heading} is {found.value:.4f} (confidence interval {span(found.low, found.high)}), "
             f"which {outcome} its {kind} of {limit:g}."
         )
         yield Finding(rule=f"{name} {kind}", verdict=verdict, message=message)

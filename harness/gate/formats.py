@@ -18,11 +18,13 @@ from harness.metrics import find_metric
 
 SIGNATURE = "<!-- harness check -->"
 """Opens each file. A bot can find its earlier comment by it."""
-METRIC_HEADERS = ("metric", "before", "now", "change", "interval", "margin", "verdict")
+METRIC_HEADERS = ("metric", "before", "now", "change", "confidence interval", "margin", "verdict")
 FLIP_HEADERS = ("id", "label", "before", "now", "text")
 _COLOURS = {"pass": "green", "inconclusive": "yellow", "regression": "red", "broken": "red", "+": "green", "-": "red"}
 _EXCERPT = 60  # Characters.
-_WAYS_OUT = "Any one of these is a way out. Merge it by itself first, because a change cannot alter its own gate."
+_WAYS_OUT = (
+    "Any one of these would settle it. Merge your choice by itself first, because a change cannot alter its own gate."
+)
 MOST = 60_000
 """Characters. GitHub refuses a comment of more than 65,536."""
 # CI servers count a skipped case as a pass, so only a warning is one.
@@ -88,7 +90,9 @@ def _card_notes(card: CardCheck) -> list[str]:
     same = {name: system for name, system in card.systems.items() if not system.changed}
     notes = [f"{name}: {note}" for name, system in same.items() for note in system.notes]
     if alike := [name for name, system in same.items() if system.n]:
-        notes.insert(0, f"Run in case they read a changed file, and gave the same answers: {', '.join(alike)}.")
+        notes.insert(
+            0, f"These were run in case they read a changed file, and gave the same answers: {', '.join(alike)}."
+        )
     if skipped := [name for name in same if name not in alike]:
         notes.insert(0, f"Unchanged, so not run: {', '.join(skipped)}.")
     tested = map(find_metric, dict.fromkeys(name for system in card.systems.values() for name in system.metrics))

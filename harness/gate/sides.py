@@ -61,7 +61,7 @@ class Live:
 
     @property
     def gate(self) -> GateSettings:
-        return self.card.gate or GateSettings()
+        return self.card.gate_or_default
 
     @property
     def metrics(self) -> list[str]:

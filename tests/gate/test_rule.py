@@ -3,8 +3,7 @@ import pytest
 
 import harness
 from benchmarks.gate_errors import simulate
-from harness.gate import resolution_note, resolvable_margin
-from harness.gate.rule import ALPHA, Look, advise, judge, looks
+from harness.gate.rule import ALPHA, Look, advise, judge, looks, resolution_note, resolvable_margin
 from harness.metrics import find_metric
 from harness.scoring.paired import Paired
 from harness.stats import resample
