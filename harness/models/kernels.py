@@ -83,7 +83,8 @@ class PreparedLinear(torch.nn.Linear):
         if self.weight.requires_grad or not has_onednn(rows):
             found = super().forward(rows)
         elif rows.requires_grad:
-            found = _WithGradient.apply(rows, self)
+            # For more dimensions oneDNN returns a view, which a model such as Longformer could not change in place.
+            found = _WithGradient.apply(rows.reshape(-1, self.in_features), self).view(*rows.shape[:-1], -1)
         else:
             return product(rows, self.prepared(rows.dtype), self.bias, gelu)
         return torch.nn.functional.gelu(found) if gelu else found
