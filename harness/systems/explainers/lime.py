@@ -1,18 +1,18 @@
 """LIME, on every word or on a focus set of keyphrases and entities (Miok et al. 2025)."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.metadata import entry_points
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from harness.core.errors import InputError
+from harness.core.errors import InputError, some
 from harness.core.items import Output
 from harness.core.settings import Settings, Text
 from harness.data import keywords
 from harness.data.dataset import Dataset
 from harness.explain.engine import Engine
-from harness.explain.entities import classifier_finder, spacy_finder, spacy_version
 from harness.explain.perturbation import lime
 from harness.systems.context import Context
 from harness.systems.explainers.algorithms import Budgeted
@@ -38,10 +38,13 @@ class Entities(Settings):
 
     def version(self, context: Context) -> str:
         if self.model is None:
-            try:
-                return spacy_version(self.spacy or "")
-            except InputError as error:
-                raise InputError.under("focus", "entities", "spacy", message=str(error)) from None
+            # spaCy imports whatever package it is told to load, so a card may name only one that says it is a pipeline.
+            installed = {entry.name: entry.dist.version for entry in entry_points(group="spacy_models") if entry.dist}
+            if self.spacy not in installed:
+                others = f" These are installed: {some(installed)}." if installed else ""
+                message = f"'{self.spacy}' is not an installed spaCy pipeline. Install it, and spacy, with pip.{others}"
+                raise InputError.under("focus", "entities", "spacy", message=message)
+            return installed[self.spacy]
         weights = self.model.weights(context.runtime)
         if not any(name.endswith("ForTokenClassification") for name in weights.config.get("architectures") or []):
             message = f"'{self.model.written}' is not a token classifier. Name one, such as dslim/bert-base-NER."
@@ -50,12 +53,34 @@ class Entities(Settings):
 
     def of(self, text: str, context: Context) -> list[str]:
         if "entities" not in context.job_state:
-            folder = self.model and self.model.weights(context.runtime).folder
-            context.job_state["entities"] = (
-                classifier_finder(folder, context.runtime.device("fp32")) if folder else spacy_finder(self.spacy or "")
-            )
+            context.job_state["entities"] = self._finder(context)
         ignored = {kind.casefold() for kind in self.ignore}
         return [entity for entity, kind in context.job_state["entities"](text) if kind.casefold() not in ignored]
+
+    def _finder(self, context: Context) -> Callable[[str], list[tuple[str, str]]]:
+        """Loads the model. The function gives each entity of a text, with its type."""
+        if self.model is None:
+            import spacy
+
+            self.version(context)  # Refuses a package that is not a pipeline.
+            language = spacy.load(self.spacy or "")
+            return lambda text: [(entity.text, entity.label_) for entity in language(text).ents]
+
+        from transformers import TokenClassificationPipeline
+
+        from harness.models.encoder.inference import Encoder
+
+        folder = self.model.weights(context.runtime).folder
+        loaded = Encoder("AutoModelForTokenClassification", folder, context.runtime.device("fp32"), 512)
+        loaded.tokenizer.model_max_length = loaded.max_tokens  # With a stride, a longer text is read in windows.
+        pipeline = TokenClassificationPipeline(
+            model=loaded.model,
+            tokenizer=loaded.tokenizer,
+            device=loaded.model.device,
+            aggregation_strategy="first",
+            stride=loaded.max_tokens // 8,
+        )
+        return lambda text: [(text[found["start"] : found["end"]], found["entity_group"]) for found in pipeline(text)]
 
 
 class Focus(Settings):
@@ -104,8 +129,9 @@ class Lime(Budgeted):
         return super().summarise(outputs) | ({"focus": sum(shares) / len(shares)} if shares else {})
 
     def notices(self, details: Mapping[str, Any]) -> Iterator[str]:
+        yield from super().notices(details)
         if "focus" in details:
-            yield f"Only the focus set was perturbed: {details['focus']:.0%} of a text's words, on average."
+            yield f"only the focus set was perturbed: {details['focus']:.0%} of a text's words, on average."
 
     def _versions(self, context: Context) -> dict[str, Any]:
         if self.focus is None:
