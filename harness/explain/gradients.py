@@ -5,18 +5,23 @@ from typing import Literal
 
 import numpy as np
 import torch
+from scipy.special import expit, logit
 from torch import Tensor
 
-from harness.explain.engine import GRADIENT, Engine, Masks, NotFiniteError
+from harness.explain.engine import GRADIENT, Engine, NotFiniteError
 from harness.models.device import smaller
 from harness.stats.answers import Floats
 
 Baseline = Literal["pad", "mask"]
-ROUNDS = 20
-FEWEST_POINTS = 4
-"""With a small budget there are fewer rounds, so that each has this many gradients for each copy."""
+_FIRST_STEPS = 8
+"""Gradients on the straight path from the masked text, which give reranking its first order."""
+_OUTERMOST = 0.01
+"""The share of the tokens that lies beyond the outermost cut, at each end of the order."""
+_SOFTNESS = 0.9
+"""How gradually tokens fade out around a cut, on the logit scale of their rank."""
+_FAR = 0.02
+"""The weight of a gradient for a token far from the cut, where one at the cut has 1."""
 _GOLDEN = (5**0.5 - 1) / 2
-_APART = 1 - 2e-5  # Enough to keep an order in six digits.
 
 
 def endpoints(engine: Engine, baseline: Baseline) -> tuple[Tensor, Tensor]:
@@ -64,22 +69,45 @@ def integrated_gradients(engine: Engine, steps: int, baseline: Baseline) -> tupl
     return values[0, engine.tokenized.places].detach().cpu().double().sum(dim=-1).numpy(), whole - nothing
 
 
-def slopes(engine: Engine, hidden: Masks, points: Floats) -> Floats:
-    """What each token adds to the log odds of a text with some tokens hidden.
+def reranking(engine: Engine, calls: int) -> Floats:
+    """Rank the tokens, mask those on one side of a cut in that order, and rank them again in the text that is left.
 
-    It is the mean gradient at `points` of the way from the fully masked text (0) to that one (1).
+    One ranking of the whole text misses evidence that stronger evidence hides: a second "randomised" counts for little
+    until the first is gone. So each round cuts the order at a new place, and takes one gradient with only the tokens
+    above the cut and one with only those below it. The cut is soft, because the gradient at a half-masked token says
+    most about the effect of masking it.
+
+    Returns each token's mean effect on the log odds. The mean is weighted towards the cuts that fell near the token,
+    and towards later rounds, whose order is better.
     """
     (text, blank), places = endpoints(engine, "mask"), engine.tokenized.places
-    shares = torch.ones(len(points), text.shape[1], 1)
-    shares[:, places, 0] = torch.tensor(points[:, None] * ~hidden).float()
 
-    def gradient(share: Tensor) -> Tensor:
-        odds = log_odds(engine, blank + share.requires_grad_() * (text - blank))
-        return torch.autograd.grad(odds.sum(), share)[0]
+    def effects(present: Floats) -> Floats:
+        shares = torch.ones_like(text[..., :1])
+        shares[0, places, 0] = torch.tensor(present).to(shares)
+        shares.requires_grad_()
+        found = _within_memory(
+            engine, lambda _: torch.autograd.grad(log_odds(engine, blank + shares * (text - blank)), shares)[0]
+        )
+        if not found.isfinite().all():
+            raise NotFiniteError
+        engine.gradients += 1
+        return found[0, places, 0].cpu().double().numpy()
 
-    found = _within_memory(engine, lambda rows: torch.cat([*map(gradient, shares.to(text.device).split(rows))]))
-    engine.gradients += len(points)
-    return found[:, places, 0].cpu().double().mean(dim=0).numpy()
+    steps = calls // GRADIENT
+    first = min(_FIRST_STEPS, steps)
+    sums = np.sum([effects(np.full(engine.size, (at + 0.5) / first)) for at in range(first)], axis=0)
+    weights = np.full(engine.size, float(first))
+    for step in range(steps - first):
+        rounds, keep_top = divmod(step, 2)
+        # Steps of the golden ratio spread the cuts evenly. On the logit scale, most fall near the ends of the order.
+        cut = logit(_OUTERMOST) * (1 - 2 * ((0.5 + _GOLDEN * rounds) % 1))
+        ranks = np.argsort(np.argsort(-sums / weights, kind="stable"))
+        top = expit((cut - logit((ranks + 0.5) / engine.size)) / _SOFTNESS)
+        weight = (4 * top * (1 - top) + _FAR) * np.sqrt(rounds + 1)
+        sums += weight * effects(top if keep_top else 1 - top)
+        weights += weight
+    return np.asarray(sums / weights)
 
 
 def _within_memory(engine: Engine, work: Callable[[int], Tensor]) -> Tensor:
@@ -91,54 +119,3 @@ def _within_memory(engine: Engine, work: Callable[[int], Tensor]) -> Tensor:
             return work(rows)
         except RuntimeError as error:
             encoder.batch_tokens = smaller(rows, error) * tokens
-
-
-def reranking(engine: Engine, calls: int) -> Floats:
-    """Mask the tokens that matter most, and rank the rest again in the text that is left.
-
-    One ranking of the whole text misses evidence that stronger evidence hides: a second "randomised" counts for little
-    until the first is gone. So two copies of the text are masked, one losing its support for the class and one its
-    opposition. Each round takes gradients in both, which rank every token at the price of two calls.
-
-    Returns each token's effect on the log odds when its turn came, smoothed so that sorting gives the order of masking.
-    """
-    rounds = max(1, min(ROUNDS, engine.size, calls // (2 * GRADIENT * FEWEST_POINTS)))
-    points = calls // (2 * GRADIENT * rounds)
-    orders: dict[int, list[int]] = {1: [], -1: []}
-    estimates: dict[int, Floats] = {}
-    free, effects = np.ones(engine.size, dtype=bool), np.zeros(engine.size)
-    for at, quota in enumerate(_quotas(engine.size, rounds)):
-        for sign, order in orders.items():
-            # Each estimate samples the path at new places, and half of the last is kept to steady it.
-            shift = (0.5 + _GOLDEN * (2 * at + (sign < 0))) % 1
-            found = slopes(engine, engine.masks([order])[0], (np.arange(points) + shift) / points)
-            estimates[sign] = (found + estimates.get(sign, found)) / 2
-        effect = (estimates[1] + estimates[-1]) / 2
-        if not np.isfinite(effect).all():
-            raise NotFiniteError
-        for sign, order in orders.items():
-            ranked = np.argsort(-sign * estimates[sign], kind="stable")
-            taken = ranked[(free & (sign * effect > 0))[ranked]][:quota]
-            order += taken.tolist()
-            free[taken], effects[taken] = False, effect[taken]
-        if not free.any():
-            break
-    for sign, order in orders.items():
-        effects[order] = sign * _falling(sign * effects[order])
-    return effects
-
-
-def _quotas(size: int, rounds: int) -> list[int]:
-    """The tokens that each copy loses in each round: one at a time while they matter most, and at last all."""
-    so_far = np.maximum(np.geomspace(1, max(1, size / 2), rounds).round(), np.arange(rounds) + 1)
-    return [*np.diff(so_far, prepend=0).astype(int).tolist()[:-1], size]
-
-
-def _falling(values: Floats) -> Floats:
-    """The nearest strictly falling sequence."""
-    from scipy.optimize import isotonic_regression
-
-    fitted = isotonic_regression(values, increasing=False).x if len(values) else values
-    for at in range(1, len(fitted)):
-        fitted[at] = min(fitted[at], fitted[at - 1] * _APART)
-    return np.asarray(fitted)

@@ -73,8 +73,21 @@ def test_lime_masks_a_words_pieces_together():
     assert all((row[1] == 4) == (row[2] == 4) for row in engine.subject.load().rows)
 
 
-@pytest.mark.parametrize("name", ["integrated-gradients", "reranking"])
-def test_gradients_that_run_out_of_memory_are_taken_in_smaller_batches(name, monkeypatch):
+def test_reranking_finds_evidence_that_stronger_evidence_hides(monkeypatch):
+    """The first two words say the same thing, so the second counts for nothing while the first is there."""
+    engine = toy([4.0, 3.0, 1.0, *[0.1] * 17])
+
+    def forward(inputs):
+        words = engine.subject.load().model.get_input_embeddings()(inputs["input_ids"])[:, 1:-1, 0]
+        odds = words[:, :2].amax(dim=1) + words[:, 2:].sum(dim=1)
+        return odds[:, None]
+
+    monkeypatch.setattr(engine.subject.load(), "forward", forward)
+    assert integrated_gradients(engine, 30, "mask")[0][1] == 0
+    assert list(np.argsort(-reranking(engine, 100))[:3]) == [0, 1, 2]
+
+
+def test_gradients_that_run_out_of_memory_are_taken_in_smaller_batches(monkeypatch):
     real, refused = gradients.log_odds, []
 
     def log_odds(engine, embeddings):
@@ -84,5 +97,5 @@ def test_gradients_that_run_out_of_memory_are_taken_in_smaller_batches(name, mon
         return real(engine, embeddings)
 
     monkeypatch.setattr(gradients, "log_odds", log_odds)
-    assert EXACT[name](toy(WEIGHTS), 1000) == pytest.approx(WEIGHTS, abs=1e-5)
+    assert EXACT["integrated-gradients"](toy(WEIGHTS), 1000) == pytest.approx(WEIGHTS, abs=1e-5)
     assert refused
