@@ -1,13 +1,15 @@
-"""Times SHAP, integrated gradients and the AOPC of each, beside stock shap, captum and a masking loop.
+"""How fast an explanation is beside stock shap, captum and a masking loop, and how faithful reranking is beside SHAP.
 
 python -m benchmarks.explanation
 
-The text is the start of a real abstract. Every side has a loaded model and an empty cache. The harness runs with its
-defaults, and with fewer calls for SHAP: shap makes 500. A pass is one input through the model, and a gradient two.
+Each round explains the start of one real abstract, by each side in turn, with a loaded model and an empty cache. The
+harness runs with its defaults, and on a device with bf16 once more as it would without. A pass is one input through
+the model, and a gradient counts as two. Then reranking runs on the faithfulness track, beside SHAP's entry.
 """
 
 import os
 import tempfile
+from argparse import Namespace
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
@@ -18,19 +20,23 @@ import shap
 import torch
 import transformers
 from captum.attr import LayerIntegratedGradients
+from scipy.stats import ttest_rel
 
+import harness
 from benchmarks.side_by_side import Stopwatch, abstracts, encoder_work, options
-from benchmarks.table import against, print_table
+from benchmarks.table import headline, print_table
 from harness.core.cache import Cache
 from harness.explain.curves import descending, random_ranks, sides
 from harness.explain.engine import GRADIENT, Engine, Subject, tokenize_text
+from harness.leaderboard.board import OUTPUTS, SHIPPED
 from harness.measures.masking import Masking
 from harness.metrics.faithfulness import METRICS
 from harness.models.encoder.inference import Encoder
+from harness.scoring.folder import read_outputs
 from harness.systems.explainers.algorithms import IntegratedGradients, Shap
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-PEER, TARGET = "shap, captum and a loop", 5
+PEER, TARGETS = "shap, captum and a loop", {"bf16": 3, "fp32": 1.5}
 SHAP, GRADIENTS, CURVES = PARTS = "SHAP", "Integrated gradients", "The AOPC of both"
 
 
@@ -76,86 +82,118 @@ class Stock:
 
 
 class Ours:
-    def __init__(self, given, tokenized, encoder, cache, **settings):
-        subject = Subject(repr(settings), lambda: encoder, [0, 1], exact=given.precision == "fp32")
-        self.engine, self._shap = Engine(subject, tokenized, 1, cache), Shap(explains="model", **settings)
+    def __init__(self, tokenized, encoder, cache):
+        precision = encoder.device.precision
+        self._engine = Engine(Subject(precision, lambda: encoder, [0, 1], precision == "fp32"), tokenized, 1, cache)
 
     @property
     def passes(self):
-        return self.engine.calls
+        return self._engine.calls
 
     def shap(self):
-        return self._shap.attribute(self.engine, None)["attributions"]
+        return Shap(explains="model").attribute(self._engine, None)["attributions"]
 
     def gradients(self):
-        return IntegratedGradients(explains="model").attribute(self.engine, None)["attributions"]
+        return IntegratedGradients(explains="model").attribute(self._engine, None)["attributions"]
 
     def aopc(self, values):
-        whole = self.engine.probabilities(self.engine.masks([[]]))[0]
-        return fmean(METRICS["modified-aopc"].steps(whole, sides(self.engine, np.array(values))))
+        whole = self._engine.probabilities(self._engine.masks([[]]))[0]
+        return fmean(METRICS["modified-aopc"].steps(whole, sides(self._engine, np.array(values), Masking().points)))
 
 
 class Profile:
-    """One side's explanations and their scores, with the seconds and passes of each part."""
+    """One side's explanations and their scores, with the seconds and passes of each part, over all rounds."""
 
-    def __init__(self, given, side):
-        watch, self.passes = Stopwatch(given), Counter()
+    def __init__(self, given):
+        self.watch, self.passes, self.rounds = Stopwatch(given), Counter(), []
+        self.values, self.scores = {SHAP: [], GRADIENTS: []}, {SHAP: [], GRADIENTS: []}
 
+    def add_round(self, side):
         def run(part, work, *arguments):
             before = side.passes
-            with watch.timing(part):
+            with self.watch.timing(part):
                 found = work(*arguments)
             self.passes[part] += side.passes - before
             return found
 
-        self.values = [run(SHAP, side.shap), run(GRADIENTS, side.gradients)]
-        self.scores = [run(CURVES, side.aopc, values) for values in self.values]
-        self.seconds = Counter(watch.seconds)
+        for part, explain in ((SHAP, side.shap), (GRADIENTS, side.gradients)):
+            self.values[part].append(values := run(part, explain))
+            self.scores[part].append(run(CURVES, side.aopc, values))
+        self.rounds.append(sum(self.watch.seconds.values()) - sum(self.rounds))
 
     def cells(self):
-        parts = [f"{self.seconds[part]:.3g} s, {self.passes[part]} passes" for part in PARTS]
-        return [*parts, f"{self.seconds.total():.3g} s", ", ".join(f"{score:.3f}" for score in self.scores)]
+        texts, seconds = len(self.rounds), self.watch.seconds
+        parts = [f"{seconds[part] / texts:.3g} s, {self.passes[part] / texts:.0f} passes" for part in PARTS]
+        return [*parts, f"{fmean(self.rounds):.3g} s", ", ".join(f"{fmean(own):.3f}" for own in self.scores.values())]
 
 
-def compare(given, encoder, tokenized, cache):
-    short = tokenize_text(encoder, "Fine.")
-    for side in (Stock(given, short), Ours(given, short, encoder, cache)):
-        Profile(given, side)  # shap compiles on first use, and a GPU warms up.
-    default, peer = Ours(given, tokenized, encoder, cache), Profile(given, Stock(given, tokenized))
-    ours = {"by default": Profile(given, default)}
-    for calls in map(int, given.calls.split(",")):
-        ours[f"with {calls} calls for SHAP"] = Profile(given, Ours(given, tokenized, encoder, cache, calls=calls))
+def speed(given, cache):
+    devices = {name: replace(given.device, precision=name, copies=1) for name in (given.device.precision, "fp32")}
+    encoders = {
+        name: Encoder("AutoModelForSequenceClassification", given.weights.folder, device, given.tokens)
+        for name, device in devices.items()
+    }
+    texts = (tokenize_text(encoders["fp32"], example.item.text) for example in abstracts("test", 100))
+    texts = [one for one in texts if one.truncated][: given.texts]
 
-    watch, work = Stopwatch(given), encoder_work(encoder.model.config, [len(tokenized.ids)])
-    one_pass, theirs = work / watch.product_rate, peer.seconds.total()
-    title, rows = f"SHAP, integrated gradients and AOPC on {len(tokenized.ids)} tokens", [[PEER, *peer.cells(), "", ""]]
-    for how, profile in ours.items():
-        took, limit = profile.seconds.total(), profile.passes.total() * one_pass
-        rows.append([f"harness, {how}", *profile.cells(), f"{theirs / took:.2f}×", f"{limit:.3g} s"])
-        against(f"{title}, {how}", took, PEER, theirs, TARGET, limit)
-    print(f"{title}: {given.device.name}, {given.precision}, threads: {given.threads}\n")
-    print_table(["", *PARTS, "All", "Modified AOPC of each", "Ratio", "Arithmetic limit"], *rows)
+    def add_round(profiles, tokenized):
+        for name, profile in profiles.items():
+            profile.add_round(Stock(given, tokenized) if name == PEER else Ours(tokenized, encoders[name], cache))
 
-    profile = ours["by default"]
-    with watch.timing("rest"):
-        for values in profile.values:
-            Masking().of(default.engine, values)
-    print(
-        f"\nA pass is {work / 1e9:.1f} GFLOP, and a plain matrix product runs at {watch.product_rate / 1e9:,.0f} "
-        f"GFLOP/s. So {TARGET}× allows {theirs / TARGET / one_pass:.0f} passes in all, and the AOPC alone takes "
-        f"{profile.passes[CURVES]}.\nA run also takes the random controls and the other metrics' curves, which no row "
-        f"includes: {default.passes - profile.passes.total()} passes, {watch.seconds['rest']:.3g} s."
+    # shap compiles on first use, and a GPU warms up.
+    add_round({name: Profile(given) for name in (PEER, *devices)}, tokenize_text(encoders["fp32"], "Fine."))
+    profiles = {PEER: Profile(given)}
+    profiles |= {name: Profile(Namespace(**vars(given) | {"device": device})) for name, device in devices.items()}
+    for tokenized in texts:
+        add_round(profiles, tokenized)
+
+    title, peer = f"SHAP, integrated gradients and AOPC on {given.tokens} tokens, by default", profiles[PEER]
+    work, theirs = encoder_work(encoders["fp32"].model.config, [given.tokens]), fmean(peer.rounds)
+    for name in devices:
+        own = profiles[name]
+        ours, fastest = fmean(own.rounds), own.passes.total() / len(texts) * work / own.watch.product_rate
+        rounds = [other / mine for other, mine in zip(peer.rounds, own.rounds, strict=True)]
+        cells = f"{title} ({own.watch.setting})", f"{ours:.3g} s", f"{PEER}, {theirs:.3g} s"
+        headline(*cells, theirs / ours, TARGETS[name], theirs / fastest, rounds=rounds)
+    print(f"{title}: the mean of {len(texts)} texts\n")
+    print_table(
+        ["", *PARTS, "All", "Modified AOPC of each", "Ratio"],
+        *([name, *own.cells(), f"{theirs / fmean(own.rounds):.2f}×"] for name, own in profiles.items()),
     )
+    for part in (SHAP, GRADIENTS) if "bf16" in profiles else ():
+        pairs = zip(profiles["bf16"].values[part], profiles["fp32"].values[part], strict=True)
+        correlations = ", ".join(f"{np.corrcoef(*pair)[0, 1]:.3f}" for pair in pairs)
+        print(f"\n{part} in bf16 correlates with that in fp32 by {correlations}.")
+
+
+def faithfulness(folder):
+    """The curves that this score does not read are kept short."""
+    card = harness.load("faithfulness", ["measures.masking={top: 1, words: 1, points: 2}"])
+    result = harness.run(card, systems=["reranking"], out=folder, quiet=True)
+
+    def scores(path):
+        outputs = sorted((output for output, _ in read_outputs(path / OUTPUTS)), key=lambda output: output.item)
+        return [METRICS["faithfulness"].terms(output, {})[0] for output in outputs]
+
+    ours, theirs = scores(result.folder / "reranking"), scores(SHIPPED / f"faithfulness/v{card.version}/shap")
+    calls, (low, high) = (
+        result.systems["reranking"].details["model_calls"],
+        ttest_rel(ours, theirs).confidence_interval(),
+    )
+    difference = f"{fmean(ours) - fmean(theirs):+.3f} (95% confidence interval {low:+.3f} to {high:+.3f})"
+    title = f"Faithfulness of reranking on {len(ours)} texts: a paired difference of {difference}"
+    cells = f"{fmean(ours):.3f} in {calls:.0f} calls", f"SHAP, {fmean(theirs):.3f} in 1,000 calls"
+    headline(title, *cells, fmean(ours) / fmean(theirs), 1)
+    print(f"\n{title}. {'; '.join(cells)}.")
 
 
 def main():
-    given = options(__doc__, model=MODEL, tokens=151, abstract=0, calls="500,150", precision="fp32")
-    given.device = replace(given.device, precision=given.precision, copies=1)
-    encoder = Encoder("AutoModelForSequenceClassification", given.weights.folder, given.device, given.tokens)
-    texts = (tokenize_text(encoder, example.item.text) for example in abstracts("test", 100))
-    tokenized = [one for one in texts if one.truncated][given.abstract]
-    with tempfile.TemporaryDirectory() as os.environ["HARNESS_HOME"], closing(Cache()) as cache:
-        compare(given, encoder, tokenized, cache)
+    given = options(__doc__, model=MODEL, tokens=128, texts=3)
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["HARNESS_HOME"] = home
+        with closing(Cache()) as cache:
+            speed(given, cache)
+        faithfulness(f"{home}/run")
 
 
 if __name__ == "__main__":

@@ -47,14 +47,18 @@ systems:
       sha256: 6cd0f2cb7f628d72c4b7968af56037c1187f6289cae270dacbb21b3d6e6b8cc6
     max_tokens: 256
     too_long: cut
+    precision: fp32  # So that every entry is measured alike, on any processor.
 
   shap: {kind: shap, explains: minilm-2, calls: 1000}
   integrated-gradients: {kind: integrated-gradients, explains: minilm-2}
   occlusion: {kind: occlusion, explains: minilm-2, calls: 1000}
   lime: {kind: lime, explains: minilm-2, calls: 1000}
   focused-lime: {extends: lime, focus: {keyphrases: 10}}
-  reranking: {kind: reranking, explains: minilm-2, calls: 1000}
+  reranking: {kind: reranking, explains: minilm-2, calls: 100}
   control: {kind: random-attribution, explains: minilm-2, matches: shap}
+
+measures:
+  masking: {points: all}
 
 metrics: [faithfulness, modified-aopc, model-calls, positive-aopc, positive-tokens, negative-aopc, negative-tokens,
   aopc, comprehensiveness, sufficiency, deletion-auc]

@@ -22,6 +22,7 @@ systems:
   occlusion: {kind: occlusion, explains: biolinkbert}
 
 measures:
+  masking: {points: all}
   agreement: {with: [shap, integrated-gradients]}
 
 # The study ranked by modified-aopc, which a choice of signs can raise.

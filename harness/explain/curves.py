@@ -11,6 +11,8 @@ from harness.stats.answers import Floats
 
 PERCENTS = (1, 5, 10, 20, 50)
 """The shares of the tokens over which comprehensiveness and sufficiency are averaged (DeYoung et al. 2020)."""
+_FLAT = 0.02
+"""The change in probability that a stretch of a curve may hide though its ends are level."""
 
 
 def random_ranks(tokenized: TokenizedText, seed: int = 0) -> Floats:
@@ -26,24 +28,45 @@ def descending(values: Floats, ties: Floats) -> list[int]:
     return [int(at) for at in np.lexsort((ties, -values))]
 
 
-def sides(engine: Engine, attributions: Floats) -> dict[str, list[float]]:
-    """The modified AOPC's two curves: the positive tokens masked one more at a time, and then the negative ones."""
+def sides(engine: Engine, attributions: Floats, points: int | None = None) -> dict[str, list[float]]:
+    """The modified AOPC's two curves: the positive tokens masked one more at a time, and then the negative ones.
 
-    def side(sign: int) -> list[float]:
+    A curve of more than `points` steps is interpolated between that many, and adds its estimated error to "errors".
+    """
+    found: dict[str, list[float]] = {}
+    for name, sign in (("positive", 1), ("negative", -1)):
         order = descending(sign * attributions, sign * random_ranks(engine.tokenized))
-        return _cumulative(engine, order[: (sign * attributions > 0).sum()])
+        order = order[: (sign * attributions > 0).sum()]
+        if points is None or len(order) <= points:
+            found[name] = _cumulative(engine, order)
+        else:
+            found[name], error = _interpolated(engine, order, points)
+            found.setdefault("errors", []).append(error)
+    return found
 
-    return {"positive": side(1), "negative": side(-1)}
+
+def _interpolated(engine: Engine, order: list[int], points: int) -> tuple[list[float], float]:
+    """A cumulative curve from `points` of its steps, and the most by which its mean is wrong if it is monotonic
+    between them. Each new point halves the stretch that could hide the largest error."""
+    steps, values = [0, len(order)], _probabilities(engine, [[], order])
+    while len(steps) <= points:
+        at = int(np.argmax((np.diff(steps) - 1) * (np.abs(np.diff(values)) + _FLAT))) + 1
+        steps.insert(at, (steps[at - 1] + steps[at]) // 2)
+        values[at:at] = _probabilities(engine, [order[: steps[at]]])
+    error = (np.diff(steps) - 1) @ np.abs(np.diff(values)) / 2 / len(order)
+    return np.interp(np.arange(len(order)) + 1, steps, values).round(7).tolist(), round(float(error), 7)
 
 
-def curves(engine: Engine, attributions: Floats, top: int, words: int) -> dict[str, list[float]]:
+def curves(
+    engine: Engine, attributions: Floats, top: int, words: int, points: int | None = None
+) -> dict[str, list[float]]:
     """Probabilities of the explained class, by curve. None includes the whole text's."""
     ties, spelled = random_ranks(engine.tokenized), engine.tokenized.words
     order = descending(attributions, ties)
     sizes = [ceil(engine.size * percent / 100) for percent in PERCENTS]
     sums = np.array([attributions[word].sum() for word in spelled])
     best = [spelled[at] for at in descending(sums, ties[[word[0] for word in spelled]])[:words]]
-    return sides(engine, attributions) | {
+    return sides(engine, attributions, points) | {
         "top": _cumulative(engine, order[:top]),
         "without": _probabilities(engine, (order[:size] for size in sizes)),
         "only": _probabilities(engine, (order[size:] for size in sizes)),

@@ -84,7 +84,7 @@ class Subject:
     classes: Sequence[int]
     """The task's class for each of its outputs. A model with one logit has two outputs, the first being 0."""
     exact: bool = True
-    """Compute in fp32, because one token often moves the output by less than bf16 rounds it."""
+    """Compute in fp32, whatever the precision of its device."""
 
 
 class Engine:

@@ -135,10 +135,9 @@ class Encoder(System):
     def fallback(self, item: Item) -> Item | None:
         return self.too_long.of(item) if isinstance(self.too_long, Fallback) else None
 
-    def subject(self, artefact: Artefact, context: Context) -> Subject:
-        """It, as the masking engine needs it. Only a card that asks for bf16 by name is explained in bf16."""
+    def subject(self, artefact: Artefact, context: Context, exact: bool) -> Subject:
+        """It, as the masking engine needs it: in fp32 if `exact`, and otherwise in bf16."""
         folder, identity, classes = self._fitted(artefact, context)
-        exact = self.precision != "bf16"
         key = digest(identity, self.max_tokens, exact or BF16)
         return Subject(key, lambda: self._load(folder, context), classes, exact)
 

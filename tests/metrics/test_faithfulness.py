@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+import harness
 from harness.core.items import Output
 from harness.explain import NOTHING
-from harness.explain.curves import control, curves
+from harness.explain.curves import control, curves, sides
 from harness.leaderboard.board import SHIPPED, read_outputs
 from harness.leaderboard.records import Entry, TrackRecord
 from harness.measures.agreement import agreement
+from harness.measures.masking import Masking
 from harness.metrics import find_metric
+from harness.runner.identity import measure_hash
 from tests.support.toy import toy
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "support/faithfulness-values.json").read_text())
@@ -50,6 +53,26 @@ def test_aopc_comprehensiveness_sufficiency_and_counts_by_hand():
     assert terms("comprehensiveness", output) == pytest.approx([whole - (4 * expit(-1) + expit(-2.5)) / 5])
     assert terms("sufficiency", output) == pytest.approx([whole - (4 * expit(1) + expit(2.5)) / 5], abs=1e-6)
     assert (terms("positive-tokens", output), terms("negative-tokens", output)) == ([3], [1])
+
+
+def test_a_long_curve_is_measured_at_fewer_points_and_its_mean_is_within_the_stated_error():
+    weights = np.random.default_rng(0).normal(size=120) ** 3 / 4
+    exact, engine = sides(toy(weights.tolist()), weights), toy(weights.tolist())
+    rough = sides(engine, weights, points=8)
+    assert engine.calls == 1 + 2 * 8
+    for name, error in zip(("positive", "negative"), rough["errors"], strict=True):
+        assert (len(rough[name]), rough[name][-1]) == (len(exact[name]), exact[name][-1])
+        assert 0 < abs(np.mean(rough[name]) - np.mean(exact[name])) <= error < 0.02
+
+
+def test_a_curve_no_longer_than_its_points_is_exact():
+    assert sides(toy(WEIGHTS), np.array(WEIGHTS), points=3) == sides(toy(WEIGHTS), np.array(WEIGHTS))
+
+
+def test_only_curves_measured_in_full_are_ranked_with_the_shipped_entries():
+    pinned = TrackRecord.read(SHIPPED / "faithfulness/v2/track.json").measures["masking"].hash
+    measures = harness.load("faithfulness").measure("masking"), Masking()
+    assert [measure_hash("masking", one, one.preflight(None)) == pinned for one in measures] == [True, False]
 
 
 def test_faithfulness_by_hand():

@@ -8,7 +8,9 @@ from scipy.special import logit
 
 import harness
 from harness.core.errors import InputError
+from harness.models.device import Device
 from harness.models.encoder import inference as encoder
+from harness.models.runtime import Runtime
 from tests.support.project import documents
 
 LABELS = ["other", "rct"]
@@ -98,6 +100,38 @@ def test_a_long_text_is_explained_as_far_as_the_model_read_and_says_so(project, 
         assert (long["tokens"], len(long["attributions"])) == (["pain", "dose"] * 31, 62)
         assert "cut" in long["flags"] and "cut" not in short.get("flags", [])
         assert result.systems[name].flags["cut"] == 1
+
+
+def test_the_error_of_interpolated_curves_is_reported_and_exact_ones_are_not_taken_from_their_cache(project, bert):
+    texts(project, "pain dose gout asthma " * 15, "gout pain " * 25)
+    systems, metrics = {"occlusion": OCCLUSION}, ["modified-aopc", "faithfulness"]
+    rough, exact = (
+        explain(project, bert, systems, TEST_ONLY, metrics, measures={"masking": settings}).systems["occlusion"]
+        for settings in ({}, {"points": "all"})
+    )
+    error = rough.details["aopc_error"]
+    assert 0 < abs(rough.metrics["modified-aopc"].value - exact.metrics["modified-aopc"].value) <= error["mean"]
+    assert any(f"{error['largest']:.3f}" in warning for warning in rough.warnings)
+    assert rough.metrics["faithfulness"] == exact.metrics["faithfulness"]
+    assert "aopc_error" not in exact.details
+
+
+def test_with_bf16_occlusion_stays_in_fp32_and_the_others_are_not_taken_from_an_fp32_run(project, bert, monkeypatch):
+    def run(native):
+        def device(_, precision="auto"):
+            return Device("cpu", native if precision == "auto" else precision)
+
+        monkeypatch.setattr(Runtime, "device", device)
+        result = explain(project, bert | {"precision": "auto"}, systems, TEST_ONLY)
+        precisions = [result.systems[name].provenance.get("precision") for name in systems]
+        return precisions, {name: project.outputs(name)[0] for name in systems}
+
+    systems = {name: EXPLAINERS[name] for name in ("occlusion", "shap", "ours")}
+    (_, exact), (precisions, fast) = run("fp32"), run("bf16")
+    assert precisions == [None, "bf16", "bf16"]
+    assert [fast[name]["attributions"] == exact[name]["attributions"] for name in systems] == [True, False, False]
+    wholes = {one["measures"]["masking"]["whole"] for one in fast.values()}
+    assert len(wholes) == 1 and exact["shap"]["measures"]["masking"]["whole"] not in wholes
 
 
 def test_the_fallback_is_explained_when_the_encoder_read_that(project, bert):

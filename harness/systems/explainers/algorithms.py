@@ -17,7 +17,7 @@ from harness.explain.engine import Engine, generator
 from harness.explain.perturbation import occlusion
 from harness.systems.base import System, SystemName, Upstream
 from harness.systems.context import Artefact, Context
-from harness.systems.explainers.base import Algorithm, Explainer, filled, finish
+from harness.systems.explainers.base import Algorithm, Explainer, engine_for, filled, finish
 
 UNCONVERGED = "not-converged"
 
@@ -45,6 +45,8 @@ class Shap(Budgeted):
 
 class Occlusion(Budgeted):
     """An explainer that masks one part of the text at a time."""
+
+    NEEDS_FP32: ClassVar[bool] = True
 
     kind: Literal["occlusion"] = "occlusion"
 
@@ -84,11 +86,14 @@ class IntegratedGradients(Algorithm):
 
 
 class Reranking(Budgeted):
-    """An explainer that ranks tokens by gradients, and then again by masking."""
+    """An explainer that ranks tokens by gradients, and ranks them again as parts of the text are masked."""
 
+    VERSION: ClassVar[int] = 2
     TAKES_GRADIENTS: ClassVar[bool] = True
 
     kind: Literal["reranking"] = "reranking"
+    calls: int = Field(100, ge=4, le=1_000_000)
+    """The most model calls for one text. Each gradient counts as two."""
 
     def attribute(self, engine: Engine, context: Context) -> dict[str, Any]:
         from harness.explain.gradients import reranking
@@ -119,7 +124,7 @@ class Control(Explainer):
         for item in batch:
             output = self.begin(item, upstream, context)
             if output.status == "ok":
-                engine = self.engine(self.text_read(item, output, context), output.label, context)
+                engine = engine_for(self.subject(context), self.text_read(item, output, context), output.label, context)
                 tossed = generator(engine.tokenized, "signs", self.seed).choice([-1.0, 1.0], engine.size)
                 matched = upstream[self.matches][item.id][0].attributions if self.matches else None
                 output = filled(output, finish(engine, control(engine.tokenized, matched or tossed, self.seed)))

@@ -4,6 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
+from statistics import fmean
 from typing import Any, ClassVar
 
 from harness.core.description import Description
@@ -29,6 +30,8 @@ class Explainer(System):
     output_type: ClassVar[Shape] = "attributions"
     REPORTED: ClassVar[set[str]] = {"calls", "steps", "variant", "focus"}
     TAKES_GRADIENTS: ClassVar[bool] = False
+    NEEDS_FP32: ClassVar[bool] = False
+    """It reads the effects of single tokens, which bf16 rounds away, so it uses bf16 only if the card names that."""
 
     explains: SystemName
     """An encoder of this card."""
@@ -71,11 +74,13 @@ class Explainer(System):
                 "gradient. Use shap, occlusion or lime."
             )
             raise InputError.under("kind", message=message)
-        return {"encoder": weights.revision, "max_tokens": encoder.max_tokens}
+        provenance = {"encoder": weights.revision, "max_tokens": encoder.max_tokens}
+        return provenance if self._in_fp32(context) else provenance | {"precision": "bf16"}
 
-    def subject(self, context: Context) -> Subject:
+    def subject(self, context: Context, scoring: bool = False) -> Subject:
+        """Its encoder. For `scoring`, all explainers get it at the same precision."""
         encoder, artefact = self._encoder(context)
-        return encoder.subject(artefact, context)
+        return encoder.subject(artefact, context, self._in_fp32(context, scoring))
 
     def text_read(self, item: Item, output: Output, context: Context) -> str:
         """The text that an output of this system explains: what the encoder read, or one window of that."""
@@ -96,21 +101,25 @@ class Explainer(System):
             return Output(item.id, label=label, flags=["one-window"], details={"window": window})
         return Output(item.id, label=label, flags=[flag for flag in answer.flags if flag in ("cut", "fallback")])
 
-    def engine(self, text: str, label: str | None, context: Context) -> Engine:
-        """For one text and class, with no calls counted yet. In a dry run it only gives what the cache holds."""
-
-        def refuse_dry_run() -> None:
-            if context.cached_only:
-                raise NotCachedError
-
-        subject, target = self.subject(context), context.task.classes.index(label or "")
-        if target not in subject.classes:
-            raise InputError.under("target", message=f"'{self.explains}' has no output for '{label}'. Name another.")
-        return Engine(subject, tokenize_text(subject.load(), text), target, context.cache, refuse_dry_run)
-
     def summarise(self, outputs: Sequence[Output]) -> dict[str, Any]:
         calls = [output.details["calls"] for output in outputs if "calls" in output.details]
-        return {"explains": self.explains, "model_calls": sum(calls) / len(calls) if calls else None}
+        summary = {"explains": self.explains, "model_calls": fmean(calls) if calls else None}
+        measured = filter(None, (output.measures.get("masking") for output in outputs))
+        errors = [max([0, *one["own"].get("errors", []), *one["control"].get("errors", [])]) for one in measured]
+        return summary | ({"aopc_error": {"mean": fmean(errors), "largest": max(errors)}} if any(errors) else {})
+
+    def notices(self, details: Mapping[str, Any]) -> Iterator[str]:
+        if error := details.get("aopc_error"):
+            yield (
+                f"long masking curves were interpolated, which may move a text's modified AOPC by {error['mean']:.3f} "
+                f"on average, and by up to {error['largest']:.3f}. `measures.masking.points: all` avoids that."
+            )
+
+    def _in_fp32(self, context: Context, scoring: bool = False) -> bool:
+        precision = self._encoder(context)[0].precision
+        if self.NEEDS_FP32 and not scoring:
+            return precision != "bf16"
+        return context.runtime.device(precision).precision == "fp32"
 
     def _encoder(self, context: Context) -> tuple[Encoder, Artefact]:
         assert context.peer
@@ -118,6 +127,18 @@ class Explainer(System):
         if not isinstance(peer.system, Encoder):
             raise InputError(*self.problems_among({self.explains: peer.system}))
         return peer.system, peer.artefact
+
+
+def engine_for(subject: Subject, text: str, label: str | None, context: Context) -> Engine:
+    """For one text and class, with no calls counted yet. In a dry run it only gives what the cache holds."""
+
+    def refuse_dry_run() -> None:
+        if context.cached_only:
+            raise NotCachedError
+
+    if (target := context.task.classes.index(label or "")) not in subject.classes:
+        raise InputError.under("target", message=f"the encoder has no output for '{label}'. Name another class.")
+    return Engine(subject, tokenize_text(subject.load(), text), target, context.cache, refuse_dry_run)
 
 
 def finish(engine: Engine, attributions: Floats | Sequence[float], **details: Any) -> dict[str, Any]:
@@ -153,7 +174,7 @@ class Algorithm(Explainer):
     def predict(self, artefact: Artefact, batch: Sequence[Item], upstream: Upstream, context: Context) -> list[Output]:
         def explain(question: str) -> dict[str, Any]:
             text, label = json.loads(question)
-            engine = self.engine(text, label, context)
+            engine = engine_for(subject, text, label, context)
             try:
                 return self.attribute(engine, context) if engine.size else NO_TOKENS
             except NotFiniteError:

@@ -25,7 +25,7 @@ from harness.models.chat.prices import tokens_in_figures
 from harness.systems.asking import Asking
 from harness.systems.base import Upstream
 from harness.systems.context import Artefact, Context, NotCachedError
-from harness.systems.explainers.base import NO_TOKENS, NOT_FINITE, Explainer, filled
+from harness.systems.explainers.base import NO_TOKENS, NOT_FINITE, Explainer, engine_for, filled
 from harness.systems.explainers.conversation import FAULTS, TOOL, Conversation, EndedError, Mask, Protocol, Send, Turn
 from harness.systems.llm.forms import CriteriaFile
 
@@ -99,6 +99,7 @@ class LLMExplainer(Explainer, Asking):
     """A language model that explains an encoder by masking tokens."""
 
     SHOWS_DOCUMENT: ClassVar[bool] = False
+    NEEDS_FP32: ClassVar[bool] = True
 
     kind: Literal["llm-explainer"] = "llm-explainer"
     variant: Literal["token", "index"] = "token"
@@ -166,7 +167,9 @@ class LLMExplainer(Explainer, Asking):
             subject = self.subject(context)
             identity = [self.VERSION, subject.identity, subject.classes, context.task.classes, text, begun.label]
         stand_in = _PIECE.findall(text)[: self._encoder(context)[0].max_tokens - 2]
-        return Probe(identity, partial(self.engine, text, begun.label, context), stand_in, context, turn)
+        return Probe(
+            identity, lambda: engine_for(self.subject(context), text, begun.label, context), stand_in, context, turn
+        )
 
     async def _explain(self, begun: Output, probe: Probe, repeat: int, context: Context) -> Output:
         async def send(turn: Turn) -> Reply:
@@ -241,6 +244,7 @@ class LLMExplainer(Explainer, Asking):
         }
 
     def notices(self, details: Mapping[str, Any]) -> Iterator[str]:
+        yield from super().notices(details)
         if number := details.get("constant"):
             yield f"in {count(number, 'text')} all tokens are equally important, so a random order is scored."
         faults = details.get("faults", {})
