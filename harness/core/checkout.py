@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness.core.errors import InputError
 
-_READ_ONCE = 0x1 | 0x10 | 0x80000000  # IN_ACCESS, IN_CLOSE_NOWRITE and IN_ONESHOT, of inotify(7).
+_READ, _ONCE, _OVERFLOW = 0x1 | 0x10, 0x80000000, 0x4000  # IN_ACCESS | IN_CLOSE_NOWRITE and the like, of inotify(7).
 _DAY = 86_400 * 10**9  # Nanoseconds.
 _UNWATCHED = "The check cannot watch which files the baseline's code reads: {}. Give --against a run folder."
 
@@ -46,7 +46,7 @@ class Checkout:
 
 @contextmanager
 def by_inotify(files: Collection[Path]) -> Iterator[set[Path]]:
-    """Once the block ends, the set holds those of the files that were read during it."""
+    """Once the block ends, the set holds the files that were read in it, and the folders that were listed."""
     import ctypes
 
     def checked(result: int) -> int:
@@ -56,14 +56,20 @@ def by_inotify(files: Collection[Path]) -> Iterator[set[Path]]:
 
     libc, read = ctypes.CDLL(None, use_errno=True), set[Path]()
     with open(checked(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)), "rb", buffering=0) as events:
-        readable = (file for file in files if os.access(file, os.R_OK))
-        watches = {checked(libc.inotify_add_watch(events.fileno(), bytes(one), _READ_ONCE)): one for one in readable}
+        watches = {}
+        for file in (file for file in files if os.access(file, os.R_OK)):
+            mask = _READ if file.is_dir() else _READ | _ONCE
+            watches[checked(libc.inotify_add_watch(events.fileno(), bytes(file), mask))] = file
         yield read
         raw = events.read() or b""
-    while raw:
-        watch, happened, _, name_length = struct.unpack_from("iIII", raw)
-        read.update([watches[watch]] if happened & _READ_ONCE else ())
-        raw = raw[16 + name_length :]
+    at = 0
+    while at < len(raw):
+        watch, happened, _, name_length = struct.unpack_from("iIII", raw, at)
+        at += 16 + name_length
+        if happened & _OVERFLOW:
+            read.update(files)
+        elif happened & _READ and not name_length:  # With a name, it is about a file in a watched folder.
+            read.add(watches[watch])
 
 
 @contextmanager

@@ -95,11 +95,14 @@ def _forbidden(revision: Revision, before: Card) -> dict[Path, Path]:
         files |= {file for file in revision.files if file.parent == folder and file not in revision.untracked}
         files |= set() if any(map(Path.is_file, folder.iterdir())) else {folder}
     found = {file: file for file in files if not file.is_symlink()} | dict(_copies(revision, before, changed))
-    found |= {
-        then: link
-        for link in changed & revision.untracked
-        if link.is_symlink() and (then := revision.as_it_was(link).resolve()).is_file()
-    }
+    imported_from = {before.path.parent, *_python_path(revision, before)}
+    for file in changed & revision.untracked:
+        if file.is_symlink() and (then := revision.as_it_was(file).resolve()).is_file():
+            found[then] = file
+        # Its name alone may count. But Python lists every folder that it imports from.
+        folder = revision.as_it_was(file.parent)
+        if revision.as_it_was(file).exists() and folder not in imported_from and not any(folder.glob("*.py")):
+            found[folder] = file
     compiled = {
         bytecode: source
         for file, source in found.items()

@@ -15,7 +15,7 @@ def test_a_watch_names_the_files_that_any_process_read_under_any_name(tmp_path, 
     (tmp_path / "link").symlink_to(read)
     modified = read.stat().st_mtime_ns
     try:
-        with watch(files) as found, logged.open("a") as log:
+        with watch([*files, tmp_path]) as found, logged.open("a") as log:
             subprocess.run(["cat", tmp_path / "link"], stdout=log, check=True)
             unread.stat()
     except InputError as error:

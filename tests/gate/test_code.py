@@ -289,9 +289,13 @@ def test_an_npm_link_is_followed_on_each_side_and_a_copy_or_a_build_never_passes
     assert (repo.folder / reached).resolve().is_relative_to(repo.folder)
 
 
-def test_a_file_that_was_never_added_is_neither_a_change_nor_shared_until_git_is_told(repo, own):
+@pytest.mark.parametrize(
+    "code", [GLOBBING, GLOBBING.replace('open(rule).read() == "not"', '"new" in rule')], ids=["read", "listed"]
+)
+def test_a_file_that_was_never_added_is_neither_a_change_nor_shared_until_git_is_told(repo, own, code):
     check = own(FUNCTION)
-    repo.write("triage.py", GLOBBING)
+    repo.write("triage.py", code)
+    repo.write("rules/old.txt", "")
     repo.commit()
     repo.write("notes.txt", "Nothing reads this.")
     assert check("card.yaml").code == 0
