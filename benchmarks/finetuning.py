@@ -1,9 +1,10 @@
 """Times fine-tuning beside the stock Trainer, with one recipe: PEERS -m benchmarks.finetuning
 
 The task is whether an abstract reports a study in humans. Each side is timed from the model's folder to a saved model,
-with a validation pass after each epoch. The defaults are enough for the speed. For an MCC that means something, take a
-small model and more items: --model sentence-transformers/all-MiniLM-L6-v2 --items 480 --held-out 534 --max-tokens 32
---batch-size 16 --epochs 2 --learning-rate 1e-4 --seeds 14
+with a validation pass after each epoch, in batches of the Trainer's default size. Each seed is a round. The defaults
+are enough for the speed. For an MCC that means something, take a small model and more items:
+--model sentence-transformers/all-MiniLM-L6-v2 --items 480 --held-out 534 --max-tokens 32 --batch-size 16 --epochs 2
+--learning-rate 1e-4 --seeds 8
 """
 
 import tempfile
@@ -21,6 +22,7 @@ from harness.models.encoder.finetune import Examples, TrainingJob, finetune
 from harness.models.encoder.inference import Encoder
 from harness.models.encoder.recipe import Recipe
 
+PEER = "the Trainer by default (fp32)"
 WATCHED = 0.125  # Validation items for each training item, in the timed pass after each epoch.
 
 
@@ -70,7 +72,7 @@ def trainer(job, train, validation, folder):
 
 
 def main():
-    sizes = {"items": 12, "held_out": 0, "max_tokens": 512, "batch_size": 4, "epochs": 1, "seeds": 1}
+    sizes = {"items": 16, "held_out": 0, "max_tokens": 512, "batch_size": 8, "epochs": 1, "seeds": 3}
     given = options(__doc__, model="google-bert/bert-base-uncased", learning_rate=3e-5, **sizes)
     train, held_out = examples("train", given.items), examples("test", given.held_out)
     validation = examples("validation", max(1, int(WATCHED * len(train.texts))))
@@ -82,7 +84,7 @@ def main():
     for seed in range(given.seeds):
         recipe = Recipe(**settings, seed=seed, class_weights="none", patience=given.epochs)
         job = TrainingJob("benchmark", given.weights, ["other", "human"], recipe, given.max_tokens, given.device)
-        for who, run in {"harness": ours, "Trainer": trainer}.items():
+        for who, run in {"harness": ours, PEER: trainer}.items():
             with tempfile.TemporaryDirectory() as name:
                 with watch.timing(who):
                     run(job, train, validation, Path(name))
@@ -96,12 +98,11 @@ def main():
     work, rounds = encoder_work(base.model.config, lengths * 3 + watched), given.epochs * given.seeds
     mcc = {who: f"{mean(each):.3f} ({', '.join(f'{one:.2f}' for one in each)})" for who, each in scores.items()}
     watch.report(rounds * len(lengths), rounds * work, **({"Held-out MCC (by seed)": mcc} if mcc else {}))
-    watch.against(f"Fine-tuning on {len(lengths)} abstracts", "Trainer", 2.5, rounds * work)
+    watch.against(f"Fine-tuning on {len(lengths)} abstracts, {given.seeds} times", PEER, 5, rounds * work)
     if mcc and given.seeds > 1:
-        low, high = ttest_rel(scores["harness"], scores["Trainer"]).confidence_interval()
-        print(
-            f"The harness's MCC minus the Trainer's: {(low + high) / 2:+.3f} (95% interval {low:+.3f} to {high:+.3f})"
-        )
+        low, high = ttest_rel(scores["harness"], scores[PEER]).confidence_interval()
+        interval = f"95% confidence interval {low:+.3f} to {high:+.3f}"
+        print(f"The harness's MCC minus the Trainer's: {(low + high) / 2:+.3f} ({interval})")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from functools import cached_property
 import torch
 
 import harness
-from benchmarks.table import headline, print_table
+from benchmarks.table import Headline, headline, print_table
 from harness.core.cache import Cache
 from harness.models.device import pick_device
 from harness.models.weights import find_weights
@@ -87,13 +87,17 @@ class Stopwatch:
             times.append(self._now() - started)
         return 2 * size**3 / min(times)
 
-    def against(self, work, peer, target=None, operations=None):
-        """Makes a headline of the harness's total time beside this peer's, with the ratio in each round."""
+    def beside(self, work, peer, target=None, operations=None):
+        """The harness's total time beside this peer's, with the ratio in each round."""
         ours, theirs = self.seconds["harness"], self.seconds[peer]
         limit = operations and theirs * self.product_rate / operations
         rounds = [other / own for own, other in zip(self.rounds["harness"], self.rounds[peer], strict=True)]
         cells = f"{work} ({self.setting})", f"{ours:.3g} s", f"{peer}, {theirs:.3g} s"
-        headline(*cells, theirs / ours, target, limit, rounds=rounds)
+        return Headline(*cells, theirs / ours, target, limit, rounds=rounds)
+
+    def against(self, *fields, **named):
+        """Makes a headline of `beside`."""
+        headline(*self.beside(*fields, **named))
 
     def report(self, items, operations, **columns):
         """`operations` is what the harness has to compute. Each of `columns` has a value for each contender."""
