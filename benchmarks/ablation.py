@@ -8,20 +8,17 @@ from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
-import torch
-
 from benchmarks.side_by_side import Stopwatch, abstracts, in_rounds, options
 from benchmarks.table import print_table
 from harness.core.cache import Cache
 from harness.models import kernels
 from harness.models.chat import kv_cache
 from harness.models.chat.decoding import CausalModel
-from harness.models.encoder import inference, packed
+from harness.models.encoder import inference
 from harness.models.weights import find_weights
 
 WITHOUT = {
     "packed forward pass": partial(patch.object, inference, "covers", lambda model: False),
-    "dropout": partial(patch.object, packed, "dropped", torch.nn.functional.dropout),
     "oneDNN products": partial(patch.object, kernels, "_types", list),
     "batched key-value cache": partial(patch.object, kv_cache, "FAMILIES", set()),
 }
@@ -84,7 +81,7 @@ def main():
     forward, batched = ["packed forward pass", "oneDNN products"], ["batched key-value cache"]
     rows = [
         *compare(given, "Predicting", partial(predicting, encoder), forward),
-        *compare(given, "Training", partial(training, encoder), ["packed forward pass", "dropout"]),
+        *compare(given, "Training", partial(training, encoder), ["packed forward pass"]),
         *compare(given, "A local LLM's label", partial(answering, llm, reply_tokens=1), [*batched, "oneDNN products"]),
         *compare(given, "A local LLM's reply of 30 tokens", partial(answering, llm, reply_tokens=30), batched),
     ]

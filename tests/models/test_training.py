@@ -1,31 +1,19 @@
 import pytest
 import torch
 import transformers
-from pytest import approx
 from torch.nn.functional import cross_entropy, scaled_dot_product_attention
 
 from harness.core.progress import Progress
 from harness.models.device import Device
 from harness.models.encoder.finetune import Examples, TrainingJob, _with_new_head, finetune
 from harness.models.encoder.inference import Encoder, Stock
-from harness.models.encoder.packed import attention, dropped
+from harness.models.encoder.packed import attention
 from harness.models.encoder.recipe import Recipe
 from harness.models.weights import Weights
 from tests.support.project import documents
 
 CPU = Device("cpu", "fp32")
 TEXTS = [" ".join(row["text"].split()[: 4 + at]) for at, row in enumerate(documents(12))]
-
-
-@pytest.mark.parametrize("rate", [0.1, 0.5])
-def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
-    torch.manual_seed(0)
-    first, second = (dropped(torch.ones(999, 201), rate) for _ in range(2))
-    assert first.unique().tolist() == approx([0, 1 / (1 - rate)])
-    assert float((first == 0).float().mean()) == approx(rate, abs=0.004)
-    assert float(((first == 0) & (second == 0)).float().mean()) == approx(rate**2, abs=0.004)
-    torch.manual_seed(0)
-    assert torch.equal(dropped(torch.ones(999, 201), rate), first)
 
 
 def test_attention_with_dropout_has_the_mean_and_spread_of_the_stock_one():

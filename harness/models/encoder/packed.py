@@ -8,7 +8,6 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import dropout, relu, scaled_dot_product_attention
@@ -19,7 +18,6 @@ Inputs = dict[str, Tensor]
 """What the stock pass takes, padded on the right."""
 _SHORTEST = 192  # Tokens. In a shorter text, a call for each head costs more than it saves.
 _LONGEST = 1024  # Tokens. The scores of a longer text take too much memory to hold at once.
-_LEVELS = 2**16  # Each element gets 16 random bits, so a rate is met to within 1 in 131,072.
 
 
 class Layer(NamedTuple):
@@ -129,7 +127,7 @@ class Packed:
                 scores = queries @ part.mT
                 if block.real is not None:
                     scores = scores.masked_fill(~block.real[:, None], -torch.inf)
-                weights = dropped(scores.softmax(dim=-1), _rate(layer.attention_dropout))
+                weights = layer.attention_dropout(scores.softmax(dim=-1))
                 sums.append(weights @ part)
                 totals.append(weights.sum(dim=-1, keepdim=True))
             attended = torch.einsum("rhx,hdx->rhd", _joined(sums), values)
@@ -162,23 +160,14 @@ def _joined(parts: list[Tensor]) -> Tensor:
 
 
 def _after_attention(layer: Layer, states: Tensor, attended: Tensor) -> Tensor:
-    states = layer.mix_norm(states + dropped(layer.mix(attended), _rate(layer.mix_dropout)))
+    states = layer.mix_norm(states + dropout(layer.mix(attended), _rate(layer.mix_dropout)))
     fed = layer.down(layer.up(states, gelu=True))
-    normed: Tensor = layer.down_norm(states + dropped(fed, _rate(layer.down_dropout)))
+    normed: Tensor = layer.down_norm(states + layer.down_dropout(fed))
     return normed
 
 
 def _rate(module: Any) -> float:
     return float(module.p) if module is not None and module.training else 0.0
-
-
-def dropped(values: Tensor, rate: float) -> Tensor:
-    """Dropout. On a CPU, torch draws its random numbers ten times more slowly than this does."""
-    if not rate:
-        return values
-    if not values.is_cpu or rate == 1:
-        return dropout(values, rate)
-    return values * _kept(values, rate)
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor, real: Tensor | None, rate: float) -> Tensor:
@@ -187,16 +176,8 @@ def attention(query: Tensor, key: Tensor, value: Tensor, real: Tensor | None, ra
     if query.is_cpu and real is None and width <= _LONGEST:
         faster = outruns_fused_attention(query)
         if rate or (faster and query.dtype == torch.bfloat16):
-            return dropped(((query.contiguous() * scale) @ key.contiguous().mT).softmax(dim=-1), rate) @ value
+            return dropout(((query.contiguous() * scale) @ key.contiguous().mT).softmax(dim=-1), rate) @ value
         if faster and width >= _SHORTEST and not query.requires_grad:
             heads = (part.flatten(0, 1).contiguous() for part in (query * scale, key, value))
             return attention_by_head(*heads).view(query.shape)
     return scaled_dot_product_attention(query, key, value, real, rate)
-
-
-def _kept(like: Tensor, rate: float) -> Tensor:
-    # Seeded from torch's generator, which is the one that a recipe seeds and a checkpoint stores.
-    generator = np.random.SFC64(int(torch.randint(2**62, ())))
-    draws = generator.random_raw(like.numel() // 4 + 1).view(np.uint16)[: like.numel()]
-    kept = (draws >= round(rate * _LEVELS)).astype(np.float32)
-    return torch.from_numpy(kept).mul_(1 / (1 - rate)).view(like.shape).to(like.dtype)
