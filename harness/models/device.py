@@ -41,23 +41,41 @@ def check_device_name(name: str) -> None:
 
 @cache
 def pick_device(wanted: str = "auto", precision: Precision = "auto") -> Device:
-    """The device asked for, or else CUDA, MPS or the CPU; with bf16 where the hardware computes it natively."""
+    """The device asked for, or else the first of CUDA, MPS and the CPU that works; in bf16 where that is native."""
     require("torch", "torch", "transformers")
     import torch
 
-    here = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    gpus = range(torch.cuda.device_count() if wanted in ("auto", "cuda") and torch.cuda.is_available() else 0)
+    capabilities = [torch.cuda.get_device_capability(at) for at in gpus]
+    unusable = [at for at in gpus if not _has_kernels(capabilities[at], torch.cuda.get_arch_list())]
+    if unusable and (wanted == "cuda" or len(unusable) < len(gpus)):
+        major, minor = capabilities[at := unusable[0]]
+        raise InputError(
+            f"This build of torch cannot run on GPU {at} ({torch.cuda.get_device_name(at)}, compute capability "
+            f"{major}.{minor}). Install a build that supports it (https://pytorch.org/get-started/locally/), "
+            "choose other GPUs with CUDA_VISIBLE_DEVICES, or use --device cpu."
+        )
+    here = {"cuda": bool(gpus) and not unusable, "mps": torch.backends.mps.is_available(), "cpu": True}
     name = next(name for name in here if here[name]) if wanted == "auto" else wanted
     if not here[name]:
         raise InputError(f"--device {name}: torch finds no such device on this machine. Leave the option out.")
     if name == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        device = Device("cuda", "bf16" if native else "fp32", torch.cuda.device_count())
+        device = Device("cuda", "bf16" if min(capabilities) >= (8, 0) else "fp32", len(gpus))
     elif name == "mps":
         device = Device("mps", "fp32")
     else:
         able = torch.cpu.get_capabilities()
         device = Device("cpu", "bf16" if able.get("avx512_bf16") or able.get("amx_bf16") else "fp32")
     return device if precision == "auto" else replace(device, precision=precision)
+
+
+def _has_kernels(capability: tuple[int, int], architectures: list[str]) -> bool:
+    """CUDA's `sm_86` runs on 8.6 and later 8.x, and `compute_86` on anything later. A build for AMD names neither."""
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(architectures))
+    return not built or any(
+        (int(major), int(minor)) <= capability and (kind == "compute" or int(major) == capability[0])
+        for kind, major, minor in built
+    )
 
 
 def smaller(size: int, error: RuntimeError, least: int = 1) -> int:

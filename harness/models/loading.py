@@ -17,6 +17,11 @@ _FETCH_KERNELS = ("mra", "rwkv", "yoso", "eetq", "fbgemm_fp8", "metal", "mxfp4")
 
 
 def moved(model: Any, place: str) -> Any:
+    if place.startswith("cuda"):
+        import torch
+
+        # From the H100 on, torch prefers cuDNN's attention, which makes a new plan for every length of text.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     try:
         return model.to(place)
     except RuntimeError as error:

@@ -1,17 +1,24 @@
 import threading
+from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
 from pytest import approx
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from harness import InputError
+from harness.core.cache import Cache
 from harness.core.errors import UnavailableError
 from harness.core.files import home
+from harness.models.chat.local import LocalTransport
 from harness.models.chat.messages import completion
 from harness.models.device import Device, pick_device
 from harness.models.encoder import finetune
 from harness.models.encoder.inference import Encoder
+from harness.models.loading import moved
+from harness.models.runtime import Runtime
 from tests.support.project import documents
 from tests.support.server import oracle
 
@@ -97,11 +104,57 @@ def test_a_local_chat_model_answers_on_every_device_at_once(project, monkeypatch
     assert sorted(places) == ["cuda:0"] * 5 + ["cuda:1"] * 5
 
 
-def test_every_gpu_is_used_unless_the_cpu_is_asked_for(monkeypatch):
-    for name, value in {"is_available": True, "is_bf16_supported": True, "device_count": 2}.items():
-        monkeypatch.setattr(torch.cuda, name, lambda value=value, **options: value)
-    pick = pick_device.__wrapped__
+@pytest.fixture
+def gpus(monkeypatch):
+    """Pretends to have GPUs of these compute capabilities, and gives `pick_device` without its cache."""
+
+    def pretend(*capabilities, built="sm_75 sm_80 sm_86 sm_90a sm_100"):
+        monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: len(capabilities))
+        monkeypatch.setattr(torch.cuda, "get_device_capability", capabilities.__getitem__)
+        monkeypatch.setattr(torch.cuda, "get_device_name", lambda at: f"card {at}")
+        monkeypatch.setattr(torch.cuda, "get_arch_list", built.split)
+        return pick_device.__wrapped__
+
+    return pretend
+
+
+def test_every_gpu_is_used_unless_the_cpu_is_asked_for(gpus):
+    pick = gpus((8, 9), (9, 0))
     assert (pick().places, pick().precision, pick("cpu", "fp32")) == (["cuda:0", "cuda:1"], "bf16", CPU)
+    assert gpus((8, 0), (7, 5))() == Device("cuda", "fp32", 2)
+
+
+@pytest.mark.parametrize(("capability", "built"), [((7, 0), "sm_70"), ((12, 0), "compute_90"), ((9, 4), "gfx942")])
+def test_a_gpu_is_used_only_if_this_torch_has_kernels_for_it(gpus, capability, built):
+    assert gpus(capability, built=built)().name == "cuda"
+    pick = gpus(capability, built="sm_75 sm_80")
+    assert pick().name == "cpu"
+    with pytest.raises(InputError, match=r"GPU 0 .*card 0.*{}\.{}".format(*capability)):
+        pick("cuda")
+
+
+def test_an_unusable_gpu_beside_a_usable_one_is_named(gpus):
+    with pytest.raises(InputError, match=r"GPU 1 .*CUDA_VISIBLE_DEVICES"):
+        gpus((8, 0), (7, 0))()
+
+
+def test_a_model_on_cuda_does_not_use_cudnn_s_attention():
+    with sdpa_kernel([SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION]):
+        assert moved(SimpleNamespace(to=str), "cuda:1") == "cuda:1"
+        assert torch.backends.cuda.flash_sdp_enabled() and not torch.backends.cuda.cudnn_sdp_enabled()
+
+
+@pytest.mark.parametrize(
+    ("device", "asked", "expected"),
+    [("cuda", "auto", "bf16"), ("mps", "auto", "bf16"), ("cuda", "fp32", "fp32"), ("cpu", "auto", "fp32")],
+)
+def test_a_chat_model_takes_half_the_memory_on_a_gpu_without_native_bf16(project, device, asked, expected):
+    project.write("model/chat_template.jinja", "")
+    with closing(Cache()) as cache:
+        transport = LocalTransport(project.folder / "model", None, Runtime(cache, wanted=Device(device, "fp32")), asked)
+    assert transport.identity["precision"] == expected
 
 
 def test_a_device_that_is_not_there_is_an_error(project, tiny_bert, monkeypatch):

@@ -40,10 +40,10 @@ class LocalTransport:
         self, model: str | Path, revision: str | None, runtime: Runtime, precision: Precision = "auto"
     ) -> None:
         require("torch", "torch", "transformers", "llguidance")
-        self._weights, self._device = (
-            find_weights(model, revision, runtime.cache, runtime.offline),
-            runtime.device(precision),
-        )
+        self._weights = find_weights(model, revision, runtime.cache, runtime.offline)
+        if precision == "auto" and runtime.device().name != "cpu":
+            precision = "bf16"  # Even where it is emulated, since few chat models fit on such a GPU in fp32.
+        self._device = runtime.device(precision)
         settings = self._weights.folder / "tokenizer_config.json"
         in_settings = settings.is_file() and b'"chat_template"' in settings.read_bytes()
         if not in_settings and not (self._weights.folder / "chat_template.jinja").is_file():
