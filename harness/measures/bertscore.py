@@ -18,7 +18,7 @@ class BERTScore(PairMeasure):
     layer: int | None = Field(None, ge=1)
     """The layer whose vectors are compared. Default: bert-score's choice for the model, or else the last."""
     max_tokens: int = Field(512, ge=3)
-    """A longer text is cut, and counted."""
+    """A longer text is truncated, and the run says how many were."""
 
     def preflight(self, context: Context) -> dict[str, Any]:
         require("torch", "torch", "transformers", "bert_score")

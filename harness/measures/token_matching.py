@@ -33,7 +33,7 @@ class Matcher:
         self._embedded: dict[str, _Embedded] = {}
 
     def f1(self, pairs: Sequence[Sequence[str]]) -> Iterator[tuple[float, bool]]:
-        """For each reference and candidate, the score and whether either was cut."""
+        """For each reference and candidate, the score and whether either was truncated."""
         texts = dict.fromkeys(text for pair in pairs for text in pair)
         known = {text: self._embedded.pop(text) for text in texts if text in self._embedded}
         self._forget()

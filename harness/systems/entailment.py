@@ -37,9 +37,9 @@ class Entailment(System):
     entails: Text = "entailment"
     """The model's own name for its entailment label."""
     max_tokens: int = Field(512, ge=8)
-    """For a text and a statement together."""
+    """The most tokens in a text and a statement together."""
     too_long: Literal["windows", "cut"] = "windows"
-    """A longer text is read in windows, and a statement gets its highest score in any; or it is cut, and counted."""
+    """With `windows`, a statement gets its highest score in any part of a longer text. `cut` truncates the text."""
     trees: int = Field(200, ge=1, le=5000)
     seed: int = Field(0, ge=0, lt=2**32)
     precision: Precision = "fp32"
@@ -90,16 +90,10 @@ class Entailment(System):
         weights, device = self.model.weights(context.runtime), context.runtime.device(self.precision)
         column, scores, cut = self._column(weights.config), [], []
         precision = BF16 if device.precision == "bf16" else "fp32"
+        windows = windows_provenance(self.too_long)
         for at, statement in enumerate(self.statements):
             context.progress.advance(-len(texts) if at else 0)  # The bar counts items, once for each statement.
-            under = (
-                "pair",
-                weights.revision,
-                self.max_tokens,
-                precision,
-                statement,
-                *windows_provenance(self.too_long).items(),
-            )
+            under = ("pair", weights.revision, self.max_tokens, precision, statement, *windows.items())
             stored = context.cached(under, texts, partial(self._compute, at, context), chunk=16)
             scores.append([probabilities[column] for probabilities, _ in stored])
             cut.append([was_cut for _, was_cut in stored])

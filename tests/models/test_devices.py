@@ -16,7 +16,7 @@ from harness.models.chat.local import LocalTransport
 from harness.models.chat.messages import completion
 from harness.models.device import Device, pick_device
 from harness.models.encoder import finetune
-from harness.models.encoder.inference import Encoder
+from harness.models.encoder.inference import Encoder, pair_probabilities
 from harness.models.loading import moved
 from harness.models.runtime import Runtime
 from tests.support.project import documents
@@ -56,6 +56,14 @@ def test_inference_that_runs_out_of_memory_goes_on_in_smaller_batches(load):
     with_room_for(encoder, 0)
     with pytest.raises(UnavailableError, match="even for the smallest batch"):
         encoder.logits(tokens)
+
+
+def test_pairs_that_run_out_of_memory_get_the_probabilities_of_the_stock_pass(load):
+    encoder, statement = load(), "patients were randomised"
+    pairs = encoder.tokenizer(TEXTS, [statement] * len(TEXTS), padding=True, return_tensors="pt")
+    expected, passes = encoder.model(**pairs).logits.softmax(-1), with_room_for(encoder, 6)
+    found, _ = pair_probabilities(encoder, TEXTS, statement)
+    assert torch.allclose(torch.tensor(found), expected, atol=1e-4) and max(passes) > 6
 
 
 def test_another_error_is_not_taken_for_a_lack_of_memory(load):

@@ -66,7 +66,7 @@ class Encoder:
         self.model, self.device = moved(model, device.name), device
         self.batch_tokens = device.batch_tokens
         """Halved whenever memory runs out."""
-        self._pass = Packed if covers(model) else Stock
+        self._pass: Any = Packed if covers(model) else Stock
         self._copies = {device.places[0]: self.model}
         positions = getattr(model.config, "max_position_embeddings", None) or max_tokens
         # RoBERTa and its relatives start counting positions after the padding index.
@@ -78,7 +78,7 @@ class Encoder:
             self.model.config.pad_token_id = self.tokenizer.pad_token_id
 
     def tokenize(self, texts: Sequence[str]) -> tuple[list[Tokens], list[bool]]:
-        """Each text's tokens, and whether it was cut to fit. "[SEP]" in a document stays text."""
+        """Each text's tokens, and whether it was truncated. "[SEP]" in a document stays text."""
 
         def encode(batch: Sequence[str], limit: int) -> list[Tokens]:
             how = {"truncation": True, "max_length": limit, "split_special_tokens": True}
@@ -114,19 +114,26 @@ class Encoder:
         how = {"return_overflowing_tokens": True, "stride": room // OVERLAP, "split_special_tokens": True}
         return how | {"max_length": self.max_tokens}
 
-    def batches(self, tokens: Sequence[Tokens], most: int | None = None) -> Iterator[tuple[list[int], dict[str, Any]]]:
-        """Positions in `tokens`, longest first, with the model's inputs for them."""
+    def batches(
+        self, tokens: Sequence[Tokens], most: int | None = None, segments: Sequence[Tokens] = ()
+    ) -> Iterator[tuple[list[int], Inputs]]:
+        """Positions in `tokens`, longest first, with the model's inputs. `segments` tell a pair's two texts apart."""
         order = sorted(range(len(tokens)), key=lambda at: -len(tokens[at]))
         start = 0
         while start < len(order):
             width = max(1, len(tokens[order[start]]))
             chosen = order[start : start + min(most or len(order), max(1, self.batch_tokens // width))]
             start += len(chosen)
-            padding = [width - len(tokens[at]) for at in chosen]
-            ids = [tokens[at] + [self.tokenizer.pad_token_id] * pad for at, pad in zip(chosen, padding, strict=True)]
-            mask = [[1] * (width - pad) + [0] * pad for pad in padding]
-            inputs = {"input_ids": ids, "attention_mask": mask}
-            yield chosen, {name: torch.tensor(value, device=self.device.name) for name, value in inputs.items()}
+            inputs = {
+                "input_ids": self._padded([tokens[at] for at in chosen], width, self.tokenizer.pad_token_id),
+                "attention_mask": self._padded([[1] * len(tokens[at]) for at in chosen], width, 0),
+            }
+            if segments:
+                inputs["token_type_ids"] = self._padded([segments[at] for at in chosen], width, 0)
+            yield chosen, inputs
+
+    def _padded(self, rows: list[Tokens], width: int, padding: int) -> torch.Tensor:
+        return torch.tensor([row + [padding] * (width - len(row)) for row in rows], device=self.device.name)
 
     def precision(self, exact: bool = False) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.name, torch.bfloat16, enabled=self.device.precision == "bf16" and not exact)
@@ -135,14 +142,16 @@ class Encoder:
         """A classifier's logits for one batch, with gradients."""
         return self._pass(self.model).logits(inputs)
 
-    def logits(self, tokens: Sequence[Tokens], most: int | None = None, exact: bool = False) -> torch.Tensor:
+    def logits(
+        self, tokens: Sequence[Tokens], most: int | None = None, exact: bool = False, segments: Sequence[Tokens] = ()
+    ) -> torch.Tensor:
         """A classifier's logits. `exact` computes them in fp32 whatever the device's precision."""
-        return self._map(lambda model, inputs: model.logits(inputs), tokens, most, exact)
+        return self._map(self._pass.logits, tokens, most, exact, segments)
 
     def embeddings(self, texts: Sequence[Sequence[TextWindow]]) -> torch.Tensor:
         """The mean of the last hidden states in all of each text's windows, at unit length."""
         tokens = [window.tokens for windows in texts for window in windows]
-        summed = self._map(lambda model, inputs: model.summed_states(inputs), tokens, None, exact=False)
+        summed = self._map(self._pass.summed_states, tokens)
         by_text = [own.sum(dim=0) for own in summed.split(list(map(len, texts)))]
         return torch.nn.functional.normalize(torch.stack(by_text), dim=-1)
 
@@ -153,19 +162,27 @@ class Encoder:
         tokens = [window.tokens for windows in texts for window in windows]
         return torch.split(self.logits(tokens, most, exact), list(map(len, texts)))
 
-    def shrink(self, inputs: dict[str, Any], error: RuntimeError) -> None:
+    def shrink(self, inputs: Inputs, error: RuntimeError) -> None:
         """After these inputs ran out of memory, make batches half their size. Any other error is raised again."""
         rows, width = inputs["input_ids"].shape
         self.batch_tokens = min(self.batch_tokens, smaller(rows, error) * width)
 
-    def _map(self, forward: Forward, tokens: Sequence[Tokens], most: int | None, exact: bool) -> torch.Tensor:
+    def _map(
+        self,
+        forward: Forward,
+        tokens: Sequence[Tokens],
+        most: int | None = None,
+        exact: bool = False,
+        segments: Sequence[Tokens] = (),
+    ) -> torch.Tensor:
         rows: dict[int, torch.Tensor] = {}
 
         def work(place: str, share: list[int]) -> None:
             model = self._pass(self._copies[place])
             while share := [at for at in share if at not in rows]:
+                batches = self.batches([tokens[at] for at in share], most, segments and [segments[at] for at in share])
                 with torch.no_grad(), self.precision(exact):
-                    for chosen, inputs in self.batches([tokens[at] for at in share], most):
+                    for chosen, inputs in batches:
                         try:
                             found = forward(model, {k: v.to(place) for k, v in inputs.items()})
                         except RuntimeError as error:
@@ -201,9 +218,9 @@ def _no_windows() -> InputError:
 def pair_probabilities(
     encoder: Encoder, firsts: Sequence[str], second: str, whole: bool = False
 ) -> tuple[list[list[float]], list[bool]]:
-    """Each pair's class probabilities, and whether its first text is too long. The second is never cut.
+    """Each pair's class probabilities, and whether its first text is too long. The second is never truncated.
 
-    A long text is cut; or with `whole`, each class gets the highest probability that any window gives it.
+    A long text is truncated; or with `whole`, each class gets the highest probability that any window gives it.
     """
     tokenizer, room = encoder.tokenizer, room_beside(encoder, second)
     alone = tokenizer(
@@ -217,12 +234,7 @@ def pair_probabilities(
         how = encoder.overflow(room)
     pairs = tokenizer(list(firsts), [second] * len(firsts), truncation="only_first", **how)
     texts, highest = pairs.get("overflow_to_sample_mapping", range(len(firsts))), dict[int, torch.Tensor]()
-    with torch.no_grad(), encoder.precision():
-        for chosen, inputs in encoder.batches(pairs["input_ids"]):
-            if segments := pairs.get("token_type_ids"):  # BERT tells the two texts apart by these.
-                width = inputs["input_ids"].shape[1]
-                padded = [segments[at] + [0] * (width - len(segments[at])) for at in chosen]
-                inputs["token_type_ids"] = torch.tensor(padded, device=encoder.device.name)
-            for at, row in zip(chosen, encoder.forward(inputs).float().softmax(dim=-1), strict=True):
-                highest[texts[at]] = row.maximum(highest.get(texts[at], row))
+    found = encoder.logits(pairs["input_ids"], segments=pairs.get("token_type_ids", ())).softmax(dim=-1)
+    for text, row in zip(texts, found, strict=True):
+        highest[text] = row.maximum(highest.get(text, row))
     return [highest[at].tolist() for at in range(len(firsts))], long
