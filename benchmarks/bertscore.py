@@ -1,7 +1,8 @@
 """BERTScore over a matrix, beside `bert_score.score` for each system: python -m benchmarks.bertscore [SYSTEMS]
 
 The references and extractions are those of the judge-agreement card. Each system adds a number of its own, so that no
-extraction is shared: real systems often agree, which favours the harness more.
+extraction is shared: real systems often agree, which favours the harness more. Each system is a round, and only in
+the first does the harness load the model and embed the references.
 """
 
 import os
@@ -14,7 +15,7 @@ import bert_score
 import torch
 
 import harness
-from benchmarks.table import against, print_table
+from benchmarks.table import Headline, headline, print_table
 from harness.core.cache import Cache
 from harness.core.progress import Progress
 from harness.measures.bertscore import BERTScore
@@ -32,7 +33,7 @@ def matrix(data, systems):
     return [[TextPair(row["reference"], f"{row['candidate']} ({at})") for row in rows] for at in range(systems)]
 
 
-def main(systems=16):
+def main(systems=8):
     torch.set_num_threads(1)
     data, measure, quiet = harness.load("judge-agreement").data(), BERTScore(), Progress(quiet=True)
     with tempfile.TemporaryDirectory() as home:
@@ -49,18 +50,21 @@ def main(systems=16):
                 return bert_score.score(*sides, model_type=str(folder), num_layers=6, device="cpu")[2].tolist()
 
             peer([TextPair("warm", "up")])
-            seconds, gap = {ours: 0.0, peer: 0.0}, 0.0
+            seconds, gap = {ours: [], peer: []}, 0.0
             for pairs in matrix(data, int(systems)):
                 scores = []
                 for score in seconds:  # In turn, so that both meet the same load.
                     started = time.process_time()
                     scores.append(score(pairs))
-                    seconds[score] += time.process_time() - started
+                    seconds[score].append(time.process_time() - started)
                 gap = max(gap, *(abs(a - b) for a, b in zip(*scores, strict=True)))
     assert gap < 1e-5, gap
-    times = [f"{seconds[ours]:.1f} s", f"{seconds[peer]:.1f} s", f"{seconds[peer] / seconds[ours]:.1f}×", f"{gap:.0e}"]
-    print_table(["CPU time", "harness", "bert-score", "ratio", "largest difference"], [f"{systems} × {PAIRS}", *times])
-    against(f"BERTScore of {systems} systems on {PAIRS} pairs", seconds[ours], "bert-score", seconds[peer])
+    own, theirs = sum(seconds[ours]), sum(seconds[peer])
+    rounds = [other / one for one, other in zip(seconds[ours], seconds[peer], strict=True)]
+    work = f"BERTScore of {systems} systems on {PAIRS} pairs (fp32, 1 thread)"
+    row = Headline(work, f"{own:.3g} s", f"bert-score, {theirs:.3g} s", theirs / own, rounds=rounds)
+    print_table(["Work", "harness", "Beside", "Ratio", "Largest difference"], [*row.cells()[:4], f"{gap:.0e}"])
+    headline(*row)
 
 
 if __name__ == "__main__":
