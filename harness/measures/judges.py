@@ -40,10 +40,11 @@ class Judging(Measure, UsesBundledPrompts):
     """NAME/model, or hf/OWNER/NAME. --model never changes it."""
     prompt: PromptFile | None = None
     temperature: float | None = Field(None, ge=0, le=2)
-    """Default: 0, where the model accepts it."""
+    """The sampling temperature. Default: 0, where the model accepts it."""
     reasoning_effort: Effort | None = None
+    """How much a reasoning model thinks before it answers."""
     max_tokens: int | None = Field(None, ge=1)
-    """The longest reply, hidden reasoning included."""
+    """The most tokens in a reply, hidden reasoning included."""
     precision: Precision | None = None
     """For a model in this process: fp32, bf16 or auto. Default: auto, which is bf16 where the hardware has it."""
 

@@ -74,15 +74,15 @@ class Sampling(Settings):
     """Settings that go to a server as they are written. None is sent unless the card gives it."""
 
     top_p: float | None = Field(None, ge=0, le=1)
-    """Sample from the likeliest tokens, up to this total probability."""
+    """Nucleus sampling: sample from the most likely tokens, up to this total probability."""
     top_k: int | None = Field(None, ge=-1)
-    """Sample from this many tokens, where the server has the setting."""
+    """Sample from this many of the most likely tokens, where the server has the setting."""
     min_p: float | None = Field(None, ge=0, le=1)
     """Leave out tokens below this share of the likeliest one's probability, where the server has the setting."""
     frequency_penalty: float | None = Field(None, ge=-2, le=2)
-    """Lowers a token's chance for each time that it has occurred."""
+    """Lowers a token's probability for each time that it has occurred."""
     presence_penalty: float | None = Field(None, ge=-2, le=2)
-    """Lowers a token's chance once it has occurred."""
+    """Lowers a token's probability once it has occurred."""
     repetition_penalty: float | None = Field(None, gt=0)
     """vLLM's and OpenRouter's penalty on repeated tokens."""
     repeat_penalty: float | None = Field(None, gt=0)
@@ -110,16 +110,17 @@ class Asking(Sampling, System, UsesBundledPrompts):
     model: ChatModel | None = None
     """NAME/model, or hf/OWNER/NAME. Without one, and without --model, the system is skipped."""
     prompt: PromptFile | None = None
-    """Default: the bundled one that fits."""
+    """A prompt file. Default: the bundled one for this kind and task."""
     examples: int = Field(0, ge=0, le=1000)
     """How many training items to show as few-shot examples."""
     repeats: int = Field(1, ge=1, le=1000)
     """How many times to ask about each item."""
     temperature: float | None = Field(None, ge=0, le=2)
-    """Default: 0, where the model accepts it."""
+    """The sampling temperature. Default: 0, where the model accepts it."""
     seed: int | None = None
     """The random seed of the model (each repeat adds 1), and of the choice of examples."""
     reasoning_effort: Effort | None = None
+    """How much a reasoning model thinks before it answers."""
     max_tokens: int | None = Field(None, ge=1)
     """The most tokens in a reply, hidden reasoning included."""
     too_long: TooLong | None = None

@@ -25,7 +25,7 @@ class Ensemble(System):
 
     kind: Literal["ensemble"] = "ensemble"
     of: list[SystemName] = Field(min_length=2)
-    """Its members."""
+    """The systems that vote."""
     votes: int | None = Field(None, ge=1)
     """In a binary task, how many members must say positive. Default: more than half."""
     average: bool = False

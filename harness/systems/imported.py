@@ -63,7 +63,7 @@ class Imported(System):
     missing: Literal["unanswered"] | None = None
     """Counts an item with no row, or with only a blank score, as wrong. Default: that is an error."""
     labels: dict[Text, Text | None] = {}
-    """Renames their answers, before dataset.positive applies. null marks an answer as unreadable."""
+    """Renames their answers, before dataset.positive applies. null marks an answer as unparsable."""
     check: dict[Text, Text] = {}
     """Checks the join: each of these columns of theirs must equal that column of ours."""
     model: Text | None = None

@@ -216,12 +216,12 @@ def test_a_mistake_is_a_card_error(project, staged, change, message):
 
 
 def test_a_rule_is_never_fitted_on_test_items(project, staged):
-    with pytest.raises(InputError, match=r"its rule is never fitted on test items\. Add dataset"):
+    with pytest.raises(InputError, match=r"systems\.it\.kind: .*dataset\.splits\.validation"):
         harness.load(project.card(staged(share=0.2), {"splits": {"test": "test.csv"}}))
 
 
 def test_an_llm_without_scores_cannot_come_first(project, staged):
-    with pytest.raises(InputError, match="llm gives no scores"):
+    with pytest.raises(InputError, match=r"systems\.it\.first: llm .*scores"):
         project.run(staged(share=0.2, first="llm", then="cheap") | {"llm": LLM})
 
 

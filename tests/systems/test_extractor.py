@@ -125,7 +125,7 @@ def test_examples_are_training_items_with_their_gold_and_never_a_test_item(run, 
         {"sample size": "401", "drug": "oral metformin"},
         {"sample size": "402", "drug": ""},
     ]
-    with pytest.raises(InputError, match="has only 2 items"):
+    with pytest.raises(InputError, match=r"\.examples: .*\b2 items"):
         run({"a": EXTRACTOR | {"examples": 3}})
 
 

@@ -81,7 +81,7 @@ def confident(positives, score_of):
 @pytest.mark.parametrize("positives", [0, 1, 4, 9])
 @pytest.mark.parametrize("score_of", [lambda p: max(p, 1 - p), lambda p: 1 - p], ids=["confidence", "other class"])
 def test_another_probability_is_refused_however_few_the_positives(project, positives, score_of):
-    with pytest.raises(InputError, match="must be that of the positive class"):
+    with pytest.raises(InputError, match=r"`score` .*positive class"):
         score(project, confident(positives, score_of), score="p")
 
 
@@ -99,7 +99,7 @@ def test_predictions_may_share_the_golds_name_if_they_differ(project):
 
 def test_true_is_not_guessed_at_when_the_positive_label_is_0(project):
     project.csv("test.csv", [row | {"design": at % 2} for at, row in enumerate(documents(10))])
-    with pytest.raises(InputError, match="not the card's labels"):
+    with pytest.raises(InputError, match="`labels: "):
         score(project, [{"said": bool(at % 2)} for at in range(10)], {"splits": {"test": "test.csv"}, "positive": 0})
 
 
@@ -121,7 +121,7 @@ def probabilities():
 
 def test_a_score_and_a_threshold_need_no_label(project):
     assert score(project, probabilities(), label=None, score="p", threshold=0.3).metrics["accuracy"].value == 1
-    with pytest.raises(InputError, match="or only `score` and `threshold`"):
+    with pytest.raises(InputError, match=r"`score`.*`threshold`"):
         score(project, probabilities(), label=None, score="p")
 
 
@@ -134,7 +134,7 @@ def test_a_missing_answer_is_an_error_until_it_is_declared_unanswered(project):
         score(project, [probabilities()[0], *rows], **settings)
     result = score(project, rows, **settings, missing="unanswered")
     assert (result.status, result.metrics["accuracy"].value) == ({"ok": 8, "unparsable": 2}, 0.8)
-    with pytest.raises(InputError, match="no row for 6 of 10 items"):
+    with pytest.raises(InputError, match=r"6 of 10.*`join`"):
         score(project, rows[:4], **settings, missing="unanswered")
 
 
@@ -188,5 +188,5 @@ def test_items_that_share_a_column_can_share_an_answer(project):
     assert labels == {"a": "true", "b": "false", "c": "true", "d": None}
     with pytest.raises(InputError, match="is missing 1 item: 3"):
         score(project, rows, dataset, join="article", join_to="pmid")
-    with pytest.raises(InputError, match="needs `join` to name their column"):
+    with pytest.raises(InputError, match=r"\.join_to: .*`join`"):
         score(project, rows, dataset, join_to="pmid")

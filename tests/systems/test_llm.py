@@ -95,7 +95,7 @@ def test_examples_come_from_training_and_never_match_a_test_item(project, server
     for request in server.requests:
         shown = re.findall(r"Example: Study (\d+).*\nCorrect label: (\w+)", prompt_of(request))
         assert sorted(shown) == [("1000", "true"), ("1001", "false"), ("1002", "true"), ("1003", "false")]
-    with pytest.raises(InputError, match="only 4 items"):
+    with pytest.raises(InputError, match=r"\.examples: .*\b4 items"):
         project.run({"llm": LLM | {"examples": 5}})
 
 

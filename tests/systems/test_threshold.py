@@ -66,11 +66,11 @@ def test_confidence_allows_the_misses_of_the_tolerance_tables(positives, missed)
 
 def test_too_few_positives_for_the_confidence_is_an_error_that_says_how_many():
     rule = Threshold(sensitivity=0.99, confidence=0.95)
-    with pytest.raises(InputError, match=r"takes 299 or more validation positives, and there are 298\..*0\.989 at"):
+    with pytest.raises(InputError, match=r"299 .*298\b.*0\.989 "):
         rule.tune(*validation([0.9] * 298, [0.1]))
     with pytest.raises(InputError, match="there are 30, counting each group once"):
         rule.tune(*validation([0.9] * 400, [0.1], groups=30))
-    with pytest.raises(InputError, match="1 of the 300 answers on validation positives are unreadable"):
+    with pytest.raises(InputError, match=r"1 of the 300 .*unreadable"):
         rule.tune(*validation([0.9] * 299 + [None], [0.1]))
 
 

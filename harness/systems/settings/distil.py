@@ -90,9 +90,9 @@ def counter_for(window: Window | None, runtime: Runtime | None) -> Words:
 
 class Distil(Settings):
     keywords: int | None = Field(None, ge=1)
-    """The most keyphrases. A control gets as many tokens as these have. Default: 512, unless `tokens` is given."""
+    """How many keyphrases to keep. A control gets as many tokens. Default: 512, unless `tokens` is given."""
     tokens: int | None = Field(None, ge=3)
-    """The most tokens: an encoder's own, or else words. An encoder's max_tokens applies if it is lower."""
+    """The token budget, in an encoder's own tokens or else in words. An encoder's max_tokens applies if lower."""
     method: Literal["keywords", "head", "head-and-tail", "random"] = "keywords"
     """The last three are controls: the text's start, its start and end, and words drawn from all of it."""
     with_note: bool = False
@@ -100,13 +100,13 @@ class Distil(Settings):
     paper: bool = False
     """As Miok and others did, drop negations and numbers, so that "no metastasis" becomes "metastasis"."""
     merge_threshold: float = Field(1.1, ge=0)
-    """Neighbours are joined if a smaller share of their uses than this is apart. From 1 up, all are."""
+    """Adjacent words form a phrase if less than this share of their uses are apart. From 1 up, all do."""
     alpha: float = Field(0.3, ge=0, le=0.99)
     """PageRank's damping factor."""
     min_length: int = Field(3, ge=0)
-    """Only words of more characters than this are joined."""
+    """Only words of more characters than this form phrases."""
     seed: int = 0
-    """For the random control."""
+    """The random seed of the `random` control."""
 
     @property
     def version(self) -> str:

@@ -46,7 +46,7 @@ Headings = Annotated[Texts, AfterValidator(_have_words)]
 
 class Sections(Settings):
     keep: Headings
-    """The headings of the sections to read. Case does not count."""
+    """The headings of the sections to read. Case is ignored."""
     others: Headings | None = None
     """The report's other headings, each of which ends a section. Default: the usual ones in pathology and radiology."""
     missing: Literal["empty", "whole"] = "empty"

@@ -79,7 +79,7 @@ class Threshold(Settings):
         readable = [output for output in outputs if output.status == "ok"]
         scores, labels = [output.score or 0 for output in readable], [positive[output.item] for output in readable]
         if len(set(labels)) < 2:
-            message = "no validation item of one class got a readable answer, so there is nothing to fit it to."
+            message = "no validation item of one class got a readable answer, so the threshold cannot be fitted."
             raise InputError.under("threshold", message=message)
         if not self.confidence:
             return self.fit(scores, labels)
