@@ -78,20 +78,22 @@ class Encoder(System):
     model: HubModel
     """A Hub name, optionally with @COMMIT, or a folder."""
     layers: int | None = Field(None, ge=1)
-    """Keep only this many of its layers, from the first."""
+    """Keep only this many of the model's layers, counting from the first."""
     adapter: Adapter | None = None
-    """A small trained part, with a head, to add to its weights."""
+    """A low-rank adapter, with a classification head, to add to the model's weights."""
     max_tokens: int = Field(512, ge=8)
-    """The model's own limit applies if it is lower."""
+    """The most tokens that the model reads at once. The model's own limit applies if it is lower."""
     too_long: TooLongForEncoder = "windows"
-    """For a longer text: read all of it in windows; or cut, fail or {fallback: COLUMNS}, with which training cuts."""
+    """A longer text is read whole (`windows`), truncated (`cut`), left unanswered (`fail`), or replaced by other
+    columns (`{fallback: COLUMNS}`). Training truncates it unless this is `windows`."""
     train: Recipe | None = None
-    """Without it, the model is used as it is."""
+    """How to fine-tune the model. Without this, the model is used as it is."""
     labels: dict[Text, Text] = {}
     """For a model used as it is: the card's label for each of the model's own label names."""
     precision: Precision = "auto"
+    """`auto` uses bf16 where the hardware has it, and computes close calls again in fp32."""
     batch_size: int | None = Field(None, ge=1)
-    """The most texts in one forward pass when predicting. Default: what suits the device."""
+    """The most texts in one forward pass when predicting. By default, it depends on the device."""
 
     @property
     def trains(self) -> bool:

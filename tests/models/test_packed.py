@@ -70,6 +70,11 @@ def test_another_architecture_keeps_its_own_pass(load, kind, settings):
     assert torch.allclose(encoder.logits(tokens).softmax(-1), stock_probabilities(encoder, tokens), atol=1e-5)
 
 
+def test_a_model_that_cannot_compute_in_bf16_still_runs_on_a_device_that_has_it(load):
+    encoder, tokens = load("deberta", precision="bf16"), rows()
+    assert torch.allclose(encoder.logits(tokens).softmax(-1), stock_probabilities(encoder, tokens), atol=1e-5)
+
+
 def test_bf16_stays_near_fp32_and_exact_is_fp32(load, layout):
     encoder, tokens = load("bert", precision="bf16"), rows()
     expected = stock_probabilities(encoder, tokens)

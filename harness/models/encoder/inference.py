@@ -136,6 +136,7 @@ class Encoder:
         return torch.tensor([row + [padding] * (width - len(row)) for row in rows], device=self.device.name)
 
     def precision(self, exact: bool = False) -> AbstractContextManager[Any]:
+        exact = exact or self.model.config.model_type == "deberta"  # The first DeBERTa's mask overflows in bf16.
         return torch.autocast(self.device.name, torch.bfloat16, enabled=self.device.precision == "bf16" and not exact)
 
     def forward(self, inputs: Inputs) -> torch.Tensor:
