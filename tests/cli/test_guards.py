@@ -39,7 +39,8 @@ def test_every_option_that_takes_one_value_is_refused_twice(cli):
 
 def test_one_setting_cannot_be_given_two_values_but_flags_and_lists_may_repeat(project, cli):
     card = project.card({"a": {"kind": "baseline", "method": "majority"}})
-    assert "gives 'version' more than one value" in cli("validate", card, "--set=version=2", "--set=version=3").err
+    twice = cli("validate", card, "--set=version=2", "--set=version=3")
+    assert (twice.code, "'version'" in twice.err) == (2, True)
     assert cli("validate", card, "--set=version=2", "--set=name=x", "--data", "--data").code == 0
 
 

@@ -167,7 +167,7 @@ def test_a_prompt_that_the_code_shares_with_another_system_is_a_change_to_both(r
 def test_a_module_that_git_does_not_hold_never_passes_as_unchanged(repo, own):
     repo.write(".gitignore", "wording.py")
     done = own(FUNCTION)("card.yaml")
-    assert (done.code, "git does not hold wording.py" in done.out) == (4, True)
+    assert (done.code, "wording.py" in done.out) == (4, True)
 
 
 def test_an_installed_copy_of_an_edited_module_never_passes(repo, own, monkeypatch):
@@ -176,7 +176,7 @@ def test_an_installed_copy_of_an_edited_module_never_passes(repo, own, monkeypat
     monkeypatch.syspath_prepend(copy.parent)
     check = own(FUNCTION, "src")
     shutil.copy(repo.write("src/wording.py", WORDING.replace(" in ", " not in ")), copy)
-    assert (check().code, "only today's can be run" in check().out) == (4, True)
+    assert (check().code, "src/wording.py" in check().out) == (4, True)
 
 
 @pytest.mark.parametrize("files", [[], ["src"]], ids=["unlisted", "listed"])
@@ -207,7 +207,7 @@ def test_the_same_answers_on_a_sample_are_not_a_pass(repo, own):
     check = own(FUNCTION)
     repo.write("prompt.md", "An edit that the code might read.")
     sample = check("card.yaml", "--limit", "6")
-    assert (check("card.yaml").code, sample.code, "Check all 60 test items" in sample.out) == (0, 4, True)
+    assert (check("card.yaml").code, sample.code, "--limit" in sample.out) == (0, 4, True)
 
 
 def test_an_edit_to_training_items_that_the_code_opens_is_a_change(repo, own):

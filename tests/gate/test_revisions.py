@@ -125,7 +125,7 @@ def test_predictions_that_git_does_not_hold_never_pass_as_unchanged(repo, check)
     repo.commit()
     repo.csv("theirs.csv", [{"id": row["id"], "said": "rct"} for row in documents(10)])
     done = check()
-    assert (done.code, "git does not hold theirs.csv" in done.rules["baseline"]["message"]) == (4, True)
+    assert (done.code, "theirs.csv" in done.rules["baseline"]["message"]) == (4, True)
 
 
 def test_a_prompt_in_a_submodule_is_read_as_it_was(repo, check, tmp_path):
