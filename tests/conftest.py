@@ -28,7 +28,7 @@ def isolated(tmp_path, monkeypatch):
     for name in PROVIDERS:
         monkeypatch.setenv(variable(name, "BASE_URL"), "tests must start a server and set this")
     monkeypatch.setenv("HARNESS_HOME", str(tmp_path / "home"))
-    # Or every site that a test builds would download the data of the shipped tracks.
+    # Or every site that a test builds would also write the pages of the shipped tracks.
     monkeypatch.setattr("harness.leaderboard.verify.shipped_shelves", list)
     (tmp_path / "cwd").mkdir()
     monkeypatch.chdir(tmp_path / "cwd")

@@ -100,7 +100,4 @@ def _verified(to_rank: bool = False, afresh: bool = True, only: Sequence[str] = 
     for path, faults in found.failures.items():
         for fault in faults:
             show(f"{path}: {fault}", err=True)
-    for track in found.tracks:
-        if track.lost and track.card:
-            show(f"{track.shelf.track} has no ranks: {track.lost}", err=True)
     return found

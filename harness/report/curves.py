@@ -11,7 +11,7 @@ from harness.metrics.labels import LabelMetric
 from harness.metrics.scores import BINS, claims, rankings
 from harness.stats.answers import UNREADABLE, Floats, Ints, Predictions
 from harness.stats.counts import ConfusionCounts, mean_defined
-from harness.stats.exact import clopper_pearson, share_interval
+from harness.stats.exact import share_interval
 
 STEPS = 200
 """A curve has a point at each recall 1/STEPS, 2/STEPS, … 1, so that folds and repeats can be averaged."""
@@ -136,11 +136,8 @@ def _stops(scores: Floats, readable: Any, positive: Any, own: float | None) -> F
 def _sensitivity_intervals(answers: Predictions, scores: Floats, stops: Floats, found: Floats) -> Floats:
     positive = answers.gold == 1
     trials = positive * len(scores)
-    counts, first, again = np.unique(found, return_index=True, return_inverse=True)
-    if len(scores) == 1 and answers.groups is None and answers.weights is None:
-        bounds = [clopper_pearson(count, positive.sum()) for count in counts]
-    else:
-        bounds = [share_interval((scores >= stop).sum(axis=0) * positive, trials, answers) for stop in stops[first]]
+    _, first, again = np.unique(found, return_index=True, return_inverse=True)
+    bounds = [share_interval((scores >= stop).sum(axis=0) * positive, trials, answers) for stop in stops[first]]
     return np.asarray(bounds)[again].T
 
 
