@@ -12,9 +12,8 @@ from types import SimpleNamespace
 import numpy as np
 from scipy.special import expit, stdtrit
 
-from harness.core.deployment import RunningCost
 from harness.core.items import Item, Labelled, Output
-from harness.core.result import Estimate
+from harness.core.result import Estimate, RunningCost
 from harness.metrics import find_metric
 from harness.scoring.deployment import Families, deployment, flips, with_luck
 from harness.scoring.score import Gold, ScoredOutputs

@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.text import Text
 
-from harness.core.deployment import Curve, Deployment, Interval, RunningCost, Spread
 from harness.core.description import Description
 from harness.core.items import Shape
 from harness.core.labels import Choice, Task
 from harness.core.questions import AnyQuestion, FreeText
+from harness.core.settings import Settings
 from harness.core.tables import as_html, as_text, number, p_value, span, table
 
 FORMAT = 2
@@ -182,6 +182,84 @@ class Measured(Record):
     settings: dict[str, Any]
     provenance: dict[str, Any]
     usage: Usage | None = None
+
+
+class RunningCost(Settings):
+    """Of 1,000 documents."""
+
+    dollars: float | None = Field(None, ge=0)
+    """In US dollars."""
+    seconds: float | None = Field(None, ge=0)
+
+
+class Interval(Record):
+    """A value and its 95% confidence interval."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+
+class Spread(Record):
+    """The systems of a matrix that differ only in their seed or in the wording of their prompt."""
+
+    name: str
+    over: str
+    """Such as "seeds"."""
+    metric: str
+    values: dict[str, float]
+    typical: str
+    """The system in the middle; of two, the worse."""
+    mean: Interval
+    """The interval covers the luck of the items and that of the seeds or wordings."""
+    sd: float
+    flips: Interval | None
+    """The share of items on which two of them, taken at random, give different labels."""
+
+
+class CurvePoint(Record):
+    at: float
+    systems: list[str]
+    mean: Interval
+
+
+class Crossing(Record):
+    """The fewest training labels from which a curve stays so, against another system. None if no size tried does."""
+
+    rival: str
+    value: float
+    """The rival's."""
+    within_margin: int | None
+    """Shown to be at most the margin behind."""
+    level: int | None
+    """Its mean is at least as good."""
+    ahead: int | None
+    """Shown to be better."""
+
+
+class Curve(Record):
+    """A metric against the number of training labels, or against the share that a cascade passed on."""
+
+    name: str
+    against: str
+    metric: str
+    points: list[CurvePoint]
+    crossings: list[Crossing] = []
+    sentence: str = ""
+
+
+class Deployment(Record):
+    """The cheapest system that is shown to be within a margin of the best."""
+
+    metric: str
+    margin: float
+    best: str
+    choice: str | None
+    """None if no system of known cost is shown to be."""
+    candidates: list[str]
+    frontier: dict[str, list[str]]
+    """For dollars and for seconds, the systems that no cheaper one outscores, cheapest first."""
+    sentence: str
 
 
 class SystemResult(Record):

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
-from harness.core.deployment import RunningCost
 from harness.core.items import Output
+from harness.core.result import RunningCost
 from harness.models.chat.messages import Reply
 from harness.runner.execute import Executor
 from harness.runner.identity import is_plugin

@@ -9,10 +9,19 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from harness.core.deployment import Crossing, Curve, CurvePoint, Deployment, Interval, RunningCost, Spread
 from harness.core.errors import some
 from harness.core.items import FOR_A_PERSON
-from harness.core.result import Pair, SystemResult
+from harness.core.result import (
+    Crossing,
+    Curve,
+    CurvePoint,
+    Deployment,
+    Interval,
+    Pair,
+    RunningCost,
+    Spread,
+    SystemResult,
+)
 from harness.metrics import find_metric
 from harness.scoring.paired import Paired
 from harness.scoring.score import ALPHA, ScoredOutputs

@@ -7,11 +7,11 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from harness.core.deployment import RunningCost
 from harness.core.description import Description
 from harness.core.errors import Problem, suggest
 from harness.core.items import Item, Labelled, Output, Shape, Split
 from harness.core.labels import Task
+from harness.core.result import RunningCost
 from harness.core.settings import Settings, Texts
 from harness.data.dataset import Dataset
 from harness.data.settings import DatasetSettings
