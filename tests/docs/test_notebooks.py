@@ -10,7 +10,7 @@ def test_the_examples_work(manual, tutorial):
     tutorial(30)
     with manual("docs/notebooks.md") as page:
         names = page.python("harness.evaluate")
-        for words in ("to_pandas", "card = ", "Options"):
+        for words in ("to_pandas", "frame=", "card = ", "Options"):
             names = page.python(words, **names)
     assert (list(names["scores"].value), len(names["answers"]), len(names["mistakes"])) == ([1] * 4, 60, 0)
     assert list(names["difference"].difference) == [0, 0]
