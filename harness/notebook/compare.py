@@ -89,6 +89,9 @@ def _compare_columns(
         return name
 
     label = known("label", label)
+    if blank := int(columns[label].isna().sum()):
+        raise InputError(f"label: '{label}' is blank in {count(blank, 'row')}. Correct or drop those rows.")
+    digits = {"1": "true", "0": "false"} if columns[label].dtype.kind == "b" else {}
     positive = positive_of(frame, label) if positive is None else positive
     table = frame.assign(_row=range(len(frame)))  # A dataset needs a text, though nothing here reads it.
     dataset = {"splits": {"test": table}, "text": "_row", "label": label, "positive": positive}
@@ -100,7 +103,7 @@ def _compare_columns(
         if "score" in settings and positive is None:
             raise InputError(f"{side}: probabilities need a binary task. Name the positive label in `positive`.")
         cutoff = {} if settings.keys() & {"label", "reply"} else {"threshold": threshold}
-        systems[side] = {"kind": "imported", "source": table, "join": "row", **cutoff, **settings}
+        systems[side] = {"kind": "imported", "source": table, "join": "row", "labels": digits, **cutoff, **settings}
         names.append(str(settings.get("label") or settings.get("score") or side))
     scored = ["auroc"] if all("score" in one for one in systems.values()) else []
     dataset["group"] = None if group is None else known("group", group)

@@ -33,6 +33,23 @@ def test_columns_of_labels_or_probabilities_get_the_values_of_scikit_learn(tmp_p
     assert list((tmp_path / "cwd").iterdir()) == []
 
 
+@pytest.mark.parametrize("dtype", [int, float, "Int64"])
+def test_ones_and_zeros_are_compared_with_a_gold_column_of_booleans(dtype):
+    frame = FRAME.assign(digits=FRAME.old.astype(dtype)).set_axis([0] * 60)
+    found = harness.compare("digits", "old", frame=frame, label="trial").metrics["mcc"]
+    assert found.a == found.b == pytest.approx(matthews_corrcoef(FRAME.trial, FRAME.old))
+
+
+def test_weights_and_repeats_are_those_of_the_run():
+    frame = FRAME.assign(chance=np.where(FRAME.old, 1, 0.25))
+    repeats = imported(label="old") | {"source": [FRAME, FRAME.assign(old=FRAME["old p"] > 0.4)]}
+    result = evaluate({"new": imported(label="new"), "old": repeats}, frame, review={"probability": "chance"})
+    expected = harness.compare("new", "old", ["mcc"], run=result)
+    assert harness.compare("new", "old", ["mcc"], frame=harness.outputs(result)) == expected
+    weighted = matthews_corrcoef(FRAME.trial, FRAME.new == "rct", sample_weight=1 / frame.chance)
+    assert expected.metrics["mcc"].a == pytest.approx(weighted)
+
+
 def test_groups_of_columns_are_resampled_as_in_a_run():
     result = evaluate({"new": imported(label="new"), "old": imported(label="old")}, FRAME, group="patient")
     columns = harness.compare("new", "old", frame=FRAME, label="design", positive="rct", group="patient")
@@ -78,6 +95,7 @@ def test_rows_that_cannot_be_paired_are_refused():
         ({"a": "new p", "positive": None}, "`positive`"),
         ({"frame": FRAME.assign(new=FRAME.new.where(FRAME.patient > 0))}, "3 rows"),
         ({"frame": FRAME.assign(new=FRAME["new p"] * 5)}, "not a probability"),
+        ({"frame": FRAME.assign(design=FRAME.design.where(FRAME.patient > 0))}, "'design' is blank in 3 rows"),
         ({"label": None}, "frame=frame"),
     ],
 )
