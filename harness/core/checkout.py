@@ -31,6 +31,8 @@ class Checkout:
     """The files that would give it something of today's, each with the file of the working tree that it stands for."""
     strayed: dict[str, set[Path]] = field(default_factory=dict)
     """By system, which of those it has read."""
+    salt: str = ""
+    """Added to each plug-in's hash, where what it stores in the cache may prove to rest on a forbidden file."""
 
     @contextmanager
     def watching(self, *systems: str) -> Iterator[None]:

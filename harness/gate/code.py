@@ -96,12 +96,13 @@ def _forbidden(revision: Revision, before: Card) -> dict[Path, Path]:
         files |= set() if any(map(Path.is_file, folder.iterdir())) else {folder}
     found = {file: file for file in files if not file.is_symlink()} | dict(_copies(revision, before, changed))
     imported_from = {before.path.parent, *_python_path(revision, before)}
+    imported_from.update(*(file.parents for file in revision.held if file.suffix == ".py"))
     for file in changed & revision.untracked:
         if file.is_symlink() and (then := revision.as_it_was(file).resolve()).is_file():
             found[then] = file
         # Its name alone may count. But Python lists every folder that it imports from.
         folder = revision.as_it_was(file.parent)
-        if revision.as_it_was(file).exists() and folder not in imported_from and not any(folder.glob("*.py")):
+        if revision.as_it_was(file).exists() and folder not in imported_from:
             found[folder] = file
     compiled = {
         bytecode: source

@@ -290,7 +290,8 @@ def strayed(baseline: Baseline, name: str) -> Iterator[Finding]:
         message = (
             f"The baseline read {some(sorted(files))} as it is today, so the two versions cannot be compared. "
             "Reach the repository's files by relative paths. If git does not track the file, `git add` it, or "
-            "ignore it if it is data for both sides. For a build or an installed copy, check against a run folder."
+            "ignore it if it is data for both sides. For a build or an installed copy, check against a run folder. "
+            "If an editor or another program opened the file during the check, check again."
         )
         yield Finding(rule="baseline", verdict="inconclusive", message=message)
 

@@ -2,11 +2,12 @@
 
 import os
 import pickle
+import secrets
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -25,19 +26,22 @@ class InOwnProcess(Live):
     """Reads the card again, into the classes of the revision."""
     folder: Path
     """The revision's version of the working folder."""
+    salt: str = field(default_factory=secrets.token_hex)
+    """Only afterwards is it known which files the plug-in read, so no other command may use its answers or fits."""
 
     def identities(self, names: Sequence[str]) -> dict[str, Identity]:
-        return cast(dict[str, Identity], self._there(Live.identities, names))
+        return cast(dict[str, Identity], self._there("", Live.identities, names))
 
     def answers(self, names: Sequence[str], ids: Collection[str]) -> dict[str, Answered]:
-        return cast(dict[str, Answered], self._there(Live.answers, names, ids))
+        return cast(dict[str, Answered], self._there(self.salt, Live.answers, names, ids))
 
-    def _there(self, method: Callable[..., Any], names: Sequence[str], *more: Any) -> Any:
+    def _there(self, salt: str, method: Callable[..., Any], names: Sequence[str], *more: Any) -> Any:
         """Both processes spend from one budget, and hold each model to one version."""
         options, ledger = self.options, self.options.ledger
         place = sys.path, self.folder, {**options.checkout.environment, "HARNESS_HOME": str(home().resolve())}
         side = self.load, {"dataset": self.card.dataset, "restricted": self.card.restricted}, self.data
-        portable = replace(options, confirm=None, ledger=cast(Ledger, None))  # A ledger holds a lock.
+        checkout = replace(options.checkout, salt=salt)
+        portable = replace(options, checkout=checkout, confirm=None, ledger=cast(Ledger, None))  # It holds a lock.
         with tempfile.TemporaryDirectory(prefix="harness-check-") as folder, self.reading():
             file = Path(folder, "job")
             file.write_bytes(pickle.dumps((place, side, portable, _account(ledger), method, (names, *more))))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness.core.code import is_installed
 from harness.core.errors import InputError
-from harness.core.files import BUNDLED, file_digest
+from harness.core.files import BUNDLED, file_digest, home
 
 # An untracked file with one of these suffixes may be a new prompt or card, which must not reach the baseline.
 WORDING = {".md", ".yaml", ".yml", ".jinja", ".j2"}
@@ -105,13 +105,16 @@ class Revision:
         return {self.repository / name for name in names} - set(map(self.in_working_tree, self.held))
 
     @cached_property
-    def _environments(self) -> tuple[str, ...]:
+    def _shared_folders(self) -> tuple[str, ...]:
         marks = (path for path in self.untracked if path.name == "pyvenv.cfg" or path.match("conda-meta/history"))
-        return tuple(f"{path.parents[path.name == 'history']}{os.sep}" for path in marks)
+        folders = [path.parents[path.name == "history"] for path in marks]
+        if self.repository in (cache := home().resolve()).parents:
+            folders.append(cache)
+        return tuple(f"{folder}{os.sep}" for folder in folders)
 
     def is_library(self, path: Path) -> bool:
-        """Whether it belongs to installed packages or their environment, which both sides share."""
-        return is_installed(path) or str(path).startswith(self._environments)
+        """Whether it belongs to installed packages, their environment or the cache, which both sides share."""
+        return is_installed(path) or str(path).startswith(self._shared_folders)
 
     def working_folder(self) -> Path:
         """Its version of this process's. One outside the repository is the same for both."""

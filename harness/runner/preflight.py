@@ -5,7 +5,7 @@ from functools import partial
 from harness.core.errors import InputError, Problem, UnavailableError, some
 from harness.core.result import measure_name
 from harness.runner.contexts import Contexts
-from harness.runner.identity import plugin_provenance
+from harness.runner.identity import is_plugin, plugin_provenance
 from harness.runner.plan import Plan
 from harness.systems.settings.sweep import Trial
 
@@ -56,6 +56,8 @@ def check(contexts: Contexts, name: str, trial: Trial | None) -> None:
             )
             raise InputError.under("passages", message=message)
         provenance |= {"passages": {"version": passages.VERSION, "queries": dict(queries)}}
+    if (salt := contexts.runtime.checkout.salt) and is_plugin(system):
+        provenance |= {"salt": salt}
     variant.provenance = provenance | plugin_provenance(system, plan.card.folders)
 
 

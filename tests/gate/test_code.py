@@ -84,6 +84,24 @@ def test_a_plugin_that_reaches_todays_code_never_passes(repo, plugin, cli):
 
 
 @pytest.mark.parametrize("plugin", ["src"], indirect=True)
+def test_what_a_plugin_answered_from_todays_files_is_never_used_again(repo, plugin, cli):
+    plugin("src/rule.py", "open(self.words)", f"open('{repo.folder}/' + self.words)")
+    repo.commit()
+    plugin("word.txt", "randomly", "cohort")
+    assert [cli("check", "--against", "HEAD", "--allow-code").code for _ in range(2)] == [4, 4]
+    plugin("word.txt", "cohort", "randomly")
+    assert cli("run", "card.yaml", "--json").json["systems"]["rule"]["metrics"]["mcc"]["value"] == 1
+
+
+@pytest.mark.parametrize("plugin", ["src"], indirect=True)
+def test_a_cache_in_the_repository_is_no_part_of_the_change(repo, plugin, cli, monkeypatch):
+    monkeypatch.setenv("HARNESS_HOME", ".cache/harness")
+    cli("run", "card.yaml")
+    plugin("src/wording.py", "word in text", "text.count(word) > 0")
+    assert cli("check", "--against", "HEAD", "--allow-code").code == 0
+
+
+@pytest.mark.parametrize("plugin", ["src"], indirect=True)
 def test_what_a_baseline_spends_in_its_own_process_counts(repo, plugin, cli, server, monkeypatch):
     monkeypatch.setenv("MOCK_PRICE", "1,1")
     repo.llm_card(others={"rule": {"kind": "rule"}})
@@ -304,6 +322,17 @@ def test_a_file_that_was_never_added_is_neither_a_change_nor_shared_until_git_is
         assert (done.code, "rules/new.txt" in done.out, "git add" in done.out) == (4, True, True)
     repo.git("add", "rules")
     assert check("card.yaml").code == 1
+
+
+def test_a_stray_file_in_a_folder_that_packages_are_imported_from_raises_no_alarm(repo, cli):
+    repo.write("app/triage.py", TRIAGE)
+    repo.write("evals/entry.py", "import sys\nsys.path.insert(0, '..')\nfrom app.triage import classify")
+    system = FUNCTION | {"function": "entry:classify"}
+    repo.card({"it": system}, {"splits": {"test": "../test.csv"}}, name="evals/card.yaml")
+    repo.commit()
+    repo.write("check.log", "")
+    done = cli("check", "--against", "HEAD", "--allow-code")
+    assert (done.code, "gave the same answers" in done.out) == (0, True)
 
 
 @pytest.mark.parametrize("others", [[], ["rules/other.txt"]])
