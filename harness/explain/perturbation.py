@@ -1,14 +1,45 @@
-"""Occlusion and LIME."""
+"""Explanations from masking alone: SHAP's partition explainer (Owen values), occlusion and LIME."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from harness.explain.engine import Engine, generator
+from harness.explain.engine import Engine, Masks, generator
 from harness.stats.answers import Floats
 
 Groups = Sequence[Sequence[int]]
 _KERNEL_WIDTH = 0.25
+_BATCH = 6  # What shap's text masker comes to. The size changes which groups are split first, and so the values.
+
+
+def owen_values(engine: Engine, calls: int, seed: int) -> Floats:
+    """They sum to the log odds of the text less those of the text with every token masked."""
+    from shap import PartitionExplainer
+    from shap.maskers import Masker
+    from shap.maskers._text import partition_tree
+
+    if engine.size == 1:
+        return np.diff(engine.log_odds(engine.masks([[0], []])))
+
+    class Hidden(Masker):  # type: ignore[misc]
+        """Hands the mask itself to the model function. Special tokens are not features, so they get no credit."""
+
+        shape, clustering = (1, engine.size), partition_tree(engine.tokenized.tokens, [])
+        # As shap's text masker does: merge scores can be negative, which would mean that a group is never split.
+        clustering[:, 2] = clustering[:, 3] / engine.size
+
+        def __call__(self, kept: Masks, _: Floats) -> tuple[Masks]:
+            return (~kept[None],)
+
+    state = np.random.get_state()  # shap breaks ties with NumPy's global generator.
+    try:
+        explainer = PartitionExplainer(lambda masks: engine.log_odds(masks.astype(bool)), Hidden())
+        np.random.seed(seed)
+        # It asks in pairs, and would go one over an odd limit.
+        found = explainer(np.zeros((1, engine.size)), max_evals=calls - calls % 2, batch_size=_BATCH, silent=True)
+    finally:
+        np.random.set_state(state)
+    return np.asarray(found.values[0])
 
 
 def occlusion(engine: Engine, calls: int) -> Floats:

@@ -46,7 +46,9 @@ class CurveScore(AttributionMetric):
 
     def at(self, setting: str) -> "CurveScore":
         if setting != "control":
-            raise ValueError("the only setting is @control. The curves' depths go in measures.masking.")
+            raise ValueError(
+                "the only setting is @control. To choose how many tokens are masked, use measures.masking."
+            )
         meaning = f"{self.heading} for random attributions with the same signs. An explainer has to beat it."
         return replace(self, meaning=meaning, ranks=False, side="control", beside=())
 
@@ -116,13 +118,12 @@ class ExplainerAgreement(AttributionMetric):
         return 0, 0
 
 
-METRICS = {
+_CURVE_SCORES = {
     # Comprehensiveness minus sufficiency. It reads only the order of the tokens, so no choice of signs can raise it.
     "faithfulness": CurveScore(
         title="faithfulness",
         meaning="The probability with only the top tokens kept, minus that with them masked.",
         steps=_kept_less_masked,
-        beside=("faithfulness@control",),
     ),
     # Zhou 2025, equation 3-2. Attributions that are all zero move nothing, and score 0.
     "modified-aopc": CurveScore(
@@ -130,38 +131,32 @@ METRICS = {
         meaning="How far the probability moves, the way the explanation says, under masking.",
         steps=lambda whole, curves: _drops("positive")(whole, curves) + _rises(whole, curves),
         if_none=(0,),
-        beside=("modified-aopc@control",),
     ),
     "positive-aopc": CurveScore(
         title="positive AOPC",
         meaning="The mean fall in probability as tokens for the class are masked in order.",
         steps=_drops("positive"),
-        beside=("positive-aopc@control",),
     ),
     "negative-aopc": CurveScore(
         title="negative AOPC",
         meaning="The mean rise in probability as tokens against the class are masked in order.",
         steps=_rises,
-        beside=("negative-aopc@control",),
     ),
     "aopc": CurveScore(
         title="AOPC",
         meaning="The mean fall in probability as the top tokens are masked in order.",
         steps=_drops("top"),
-        beside=("aopc@control",),
     ),
     "comprehensiveness": CurveScore(
         title="comprehensiveness",
         meaning="The fall in probability without the top 1% to 50% of tokens.",
         steps=_drops("without"),
-        beside=("comprehensiveness@control",),
     ),
     "sufficiency": CurveScore(
         title="sufficiency",
         meaning="The fall in probability with only the top 1% to 50% of tokens.",
         steps=_drops("only"),
         higher_is_better=False,
-        beside=("sufficiency@control",),
     ),
     "deletion-auc": CurveScore(
         title="deletion AUC",
@@ -169,8 +164,9 @@ METRICS = {
         steps=_trapezoids,
         bounds=(0, 1),
         higher_is_better=False,
-        beside=("deletion-auc@control",),
     ),
+}
+METRICS = {name: replace(score, beside=(f"{name}@control",)) for name, score in _CURVE_SCORES.items()} | {
     "positive-tokens": Count(
         title="positive tokens",
         meaning="How many tokens of a text count for the class.",

@@ -3,8 +3,7 @@ import pytest
 
 from harness.explain import gradients
 from harness.explain.gradients import integrated_gradients, reranking
-from harness.explain.partition import owen_values
-from harness.explain.perturbation import lime, occlusion
+from harness.explain.perturbation import lime, occlusion, owen_values
 from tests.support.toy import toy
 
 WEIGHTS = [0.5, -0.75, 0.1, 1.0, 0.25, -0.2, -0.45, 0.7]

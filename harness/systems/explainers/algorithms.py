@@ -14,7 +14,7 @@ from harness.core.items import Item, Output
 from harness.data.dataset import Dataset
 from harness.explain.curves import control
 from harness.explain.engine import Engine, generator
-from harness.explain.perturbation import occlusion
+from harness.explain.perturbation import occlusion, owen_values
 from harness.systems.base import System, SystemName, Upstream
 from harness.systems.context import Artefact, Context
 from harness.systems.explainers.base import Algorithm, Explainer, engine_for, filled, finish
@@ -38,8 +38,6 @@ class Shap(Budgeted):
         return super().preflight(data, splits, context)
 
     def attribute(self, engine: Engine, context: Context) -> dict[str, Any]:
-        from harness.explain.partition import owen_values
-
         return finish(engine, owen_values(engine, self.calls, self.seed))
 
 
@@ -63,7 +61,7 @@ class IntegratedGradients(Algorithm):
     kind: Literal["integrated-gradients"] = "integrated-gradients"
     steps: int = Field(30, ge=2, le=10_000)
     baseline: Literal["pad", "mask"] = "pad"
-    """The token that fills the blank text from which the path starts."""
+    """The baseline text, from which the path starts, is filled with this token."""
     tolerance: float = Field(0.05, gt=0)
     """A text is flagged if its attributions miss the change in log odds by more than this share of it."""
 
@@ -106,7 +104,7 @@ class Control(Explainer):
 
     kind: Literal["random-attribution"] = "random-attribution"
     matches: SystemName | None = None
-    """An explainer whose numbers of positive and negative tokens it takes. Default: each sign is a coin toss."""
+    """It has as many positive and negative tokens as this explainer. By default, each sign is random."""
     seed: int = 0
 
     @property

@@ -34,7 +34,7 @@ class Explainer(System):
     """It reads the effects of single tokens, which bf16 rounds away, so it uses bf16 only if the card names that."""
 
     explains: SystemName
-    """An encoder of this card."""
+    """The name of the system to explain, which must be an encoder in this card."""
     target: Text | None = None
     """The class to explain, or `predicted`. Default: the positive class, or with more classes the predicted one."""
 

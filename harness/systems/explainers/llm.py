@@ -33,9 +33,11 @@ _AT_ONCE = 64  # Masks computed between chances to stop.
 _Lists = Annotated[int, Field(ge=1, le=1000)]
 _PIECE = re.compile(r"\w{1,7}|[^\w\s]")  # About one of an encoder's tokens.
 _NOTICES = {
-    "wrong": "{:,} wrong (left out)",
-    "repeated": "{:,} repeated (left out)",
-    "missing": "{:,} missing (masked anyway, or asked for again)",
+    "wrong": "{:,} of the model's token indices or importances were invalid, and were left out.",
+    "repeated": "{:,} of the model's token indices or masks were repeats, and were left out.",
+    "missing": "the model omitted {:,} token indices, which were masked anyway or asked for again.",
+    "unreadable": "{:,} of the model's replies or tool calls could not be read.",
+    "short": "in {:,} of its rounds, the model gave fewer new masks than were asked for.",
 }
 
 
@@ -108,9 +110,9 @@ class LLMExplainer(Explainer, Asking):
     rounds: int = Field(10, ge=0, le=100)
     """Rounds of masks that the model chooses, after it has masked each token alone."""
     masks_per_round: tuple[_Lists, _Lists] = (10, 30)
-    """The fewest and the most."""
+    """The fewest and the most masks that the model may choose in one round."""
     tokens_per_request: int = Field(20, ge=1, le=1000)
-    """How many importances to ask for at once."""
+    """How many tokens the model rates in one request."""
     protocol: Literal["auto", "tools", "structured"] = "auto"
     """How the model asks for masks. Default: by tool calls, or by structured replies if it turns out to make none."""
 
@@ -134,7 +136,7 @@ class LLMExplainer(Explainer, Asking):
         if transport.destination and context.chat.batching:
             raise InputError("--batch: each step of this conversation needs the last one's reply. Run without it.")
         if self.protocol == "tools" and not transport.destination:
-            raise InputError.under("protocol", message="a model in this process makes no tool calls. Remove this.")
+            raise InputError.under("protocol", message="a local model cannot make tool calls. Remove this setting.")
         # Rendering it also finds a prompt that cannot be rendered.
         opening = self._opening(["example"], context.task.classes[0], "", context)
         told = digest(opening, self.bundled_prompt("parts/explain-steps.md").hash)
@@ -248,12 +250,7 @@ class LLMExplainer(Explainer, Asking):
         if number := details.get("constant"):
             yield f"in {count(number, 'text')} all tokens are equally important, so a random order is scored."
         faults = details.get("faults", {})
-        if said := [words.format(faults[name]) for name, words in _NOTICES.items() if faults.get(name)]:
-            yield f"of the model's indices, {', '.join(said)}."
-        if number := faults.get("unreadable"):
-            yield f"{number:,} of the model's replies or tool calls could not be read."
-        if number := faults.get("short"):
-            yield f"{count(number, 'round')} had fewer new masks than were asked for."
+        yield from (words.format(faults[name]) for name, words in _NOTICES.items() if faults.get(name))
 
 
 def _likely_reply(turn: Turn) -> Reply:

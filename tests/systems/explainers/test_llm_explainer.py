@@ -112,7 +112,7 @@ def test_wrong_missing_and_repeated_indices_are_handled_and_counted(server, expl
         "[0, 5]",
         "[0, 4]",
     ]
-    assert any("8 wrong" in warning for warning in result.warnings)
+    assert any("8 of the" in warning and "invalid" in warning for warning in result.warnings)
 
 
 def test_every_tool_call_is_answered_and_goes_back_in_a_form_that_servers_accept(server, explain):
