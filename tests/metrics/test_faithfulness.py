@@ -95,7 +95,7 @@ def test_the_track_ranks_its_stored_curves_by_faithfulness():
         "modified-aopc",
     ]
     expected = {"reranking": 0.751, "shap": 0.707, "lime": 0.665, "integrated-gradients": 0.611, "occlusion": 0.533}
-    expected |= {"focused-lime": 0.299, "control": -0.251}
+    expected |= {"focused-lime": 0.299, "control": -0.251, "reranking-100": 0.793}
     for name in expected:
         outputs, _ = read_outputs(track / name, gives="attributions")
         found[name] = np.mean([terms("faithfulness", output) for output in outputs])
