@@ -15,6 +15,7 @@ import torch
 import harness
 from benchmarks.table import Headline, headline, print_table
 from harness.core.cache import Cache
+from harness.models import kernels
 from harness.models.device import pick_device
 from harness.models.weights import find_weights
 
@@ -76,14 +77,14 @@ class Stopwatch:
 
     @cached_property
     def product_rate(self):
-        """Operations a second in a plain matrix product, at the best of several tries."""
+        """Operations a second in a plain matrix product, at the best of several tries with torch's two libraries."""
         size = 1024 if self._device.name == "cpu" else 8192
         dtype = torch.bfloat16 if self._device.precision == "bf16" else torch.float32
-        left, right, product = torch.randn(3, size, size, dtype=dtype, device=self._device.name)
+        left, right = torch.randn(2, size, size, dtype=dtype, device=self._device.name)
         times = []
-        for _ in range(20):
+        for multiply in [torch.mm, kernels.product if kernels.has_onednn(left) else torch.mm] * 15:
             started = self._now()
-            torch.mm(left, right, out=product)
+            multiply(left, right)
             times.append(self._now() - started)
         return 2 * size**3 / min(times)
 

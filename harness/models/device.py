@@ -24,8 +24,8 @@ class Device:
 
     @property
     def batch_tokens(self) -> int:
-        """Tokens in one forward pass. A CPU is fastest while the activations fit in its cache."""
-        return {"cuda": 16384, "mps": 4096, "cpu": 1024}[self.name]
+        """Tokens in one forward pass. On a CPU, more would not fit in its cache, and fewer refetch the weights."""
+        return {"cuda": 16384, "mps": 4096, "cpu": 2048}[self.name]
 
     @property
     def chunk(self) -> int:

@@ -41,7 +41,7 @@ def test_without_dropout_training_ends_where_a_plain_loop_on_the_stock_pass_does
     transformers.AutoConfig.from_pretrained(tmp_path / "base", hidden_dropout_prob=0.0).save_pretrained(
         tmp_path / "base"
     )
-    monkeypatch.setattr(Device, "batch_tokens", 15)  # Several pieces to a batch.
+    monkeypatch.setattr(Device, "batch_tokens", 30)  # Several pieces to a batch.
     recipe = Recipe(epochs=1, batch_size=4, learning_rate=0.01, warmup=0, weight_decay=0, attention_dropout=0)
     job = TrainingJob("bert", Weights(tmp_path / "base", ""), ["a", "b"], recipe, 64, CPU)
     examples = Examples(TEXTS, [0, 1] * 6)

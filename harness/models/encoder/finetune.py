@@ -157,8 +157,6 @@ def _with_new_head(job: TrainingJob) -> Encoder:
     alone = replace(job.device, copies=1)  # Copies on other GPUs would not be trained.
     encoder = Encoder("AutoModelForSequenceClassification", job.base.folder, alone, job.max_tokens, **options)
     encoder.model.requires_grad_(True)
-    if job.device.name == "cpu":  # Every pass writes a gradient for every weight, so fewer and longer ones are faster.
-        encoder.batch_tokens *= 2
     # A checkpoint's own head may have the right size and still mean other classes.
     output = output_layer(encoder.model)
     torch.nn.init.normal_(output.weight, std=0.02)

@@ -160,9 +160,9 @@ def _joined(parts: list[Tensor]) -> Tensor:
 
 
 def _after_attention(layer: Layer, states: Tensor, attended: Tensor) -> Tensor:
-    states = layer.mix_norm(states + dropout(layer.mix(attended), _rate(layer.mix_dropout)))
+    states = layer.mix_norm(dropout(layer.mix(attended), _rate(layer.mix_dropout)).float().add_(states))
     fed = layer.down(layer.up(states, gelu=True))
-    normed: Tensor = layer.down_norm(states + layer.down_dropout(fed))
+    normed: Tensor = layer.down_norm(layer.down_dropout(fed).float().add_(states))
     return normed
 
 
@@ -176,7 +176,8 @@ def attention(query: Tensor, key: Tensor, value: Tensor, real: Tensor | None, ra
     if query.is_cpu and real is None and width <= _LONGEST:
         faster = outruns_fused_attention(query)
         if rate or (faster and query.dtype == torch.bfloat16):
-            return dropout(((query.contiguous() * scale) @ key.contiguous().mT).softmax(dim=-1), rate) @ value
+            scores = (query.contiguous() * scale) @ key.contiguous().mT
+            return dropout(torch.softmax(scores, -1, out=None if scores.requires_grad else scores), rate) @ value
         if faster and width >= _SHORTEST and not query.requires_grad:
             heads = (part.flatten(0, 1).contiguous() for part in (query * scale, key, value))
             return attention_by_head(*heads).view(query.shape)
