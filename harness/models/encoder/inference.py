@@ -141,7 +141,8 @@ class Encoder:
 
     def forward(self, inputs: Inputs) -> torch.Tensor:
         """A classifier's logits for one batch, with gradients."""
-        return self._pass(self.model).logits(inputs)
+        logits: torch.Tensor = self._pass(self.model).logits(inputs)
+        return logits
 
     def logits(
         self, tokens: Sequence[Tokens], most: int | None = None, exact: bool = False, segments: Sequence[Tokens] = ()
