@@ -334,12 +334,13 @@ def _sentences(name: str, recall: Recall, trusted: bool) -> Iterator[str]:
     elif recall.threshold is not None:
         yield f"The threshold of {name}, {recall.threshold:.3g}, was not fitted for any recall."
     else:
-        yield f"{name} has no threshold, so it was not fitted for any recall."
+        yield f"{name} was not fitted for any recall."
     if recall.flagged is None:
         yield "How many positives it misses was not measured."
     else:
         positives = count(recall.positives, "labelled positive")
-        yield f"It flags {rounded_down(recall.flagged):.1%} of {positives}, scored without training on them."
+        flags = "It falls short of that, and flags" if recall.flagged < (recall.target or 0) else "It flags"
+        yield f"{flags} {rounded_down(recall.flagged):.1%} of {positives}, scored without training on them."
     if recall.exclude_below == 0:
         yield "Too many of them have a score of 0, so it excludes no record."
     elif recall.exclude_below is not None:

@@ -9,6 +9,7 @@ from harness.core.errors import InputError
 from harness.core.files import home
 from harness.data.readers import read_table
 from harness.screen import spool
+from harness.screen.evidence import Recall, _sentences
 from tests.support import LLM
 from tests.support.project import documents
 from tests.support.server import completion, oracle, prompt_of
@@ -149,6 +150,12 @@ def test_it_says_what_recall_the_threshold_was_fitted_for(library):
     assert (recall.target, recall.positives, recall.at_least) == (0.99, 55, pytest.approx(0.05 ** (1 / 55)))
     assert "fitted for 99% recall" in str(result)
     assert "showing 95% recall takes 59 labelled positives, and there are 55" in recall.statement
+
+
+@pytest.mark.parametrize("misses", [0, 8])
+def test_it_says_so_when_the_threshold_misses_its_target(misses):
+    recall = Recall(threshold=0.3, target=0.99, positives=100, flagged=1 - misses / 100)
+    assert ("falls short" in " ".join(_sentences("tfidf", recall, trusted=False))) is bool(misses)
 
 
 @pytest.mark.parametrize("threshold", [{}, {"threshold": 0.3}, {"threshold": {"maximise": "mcc"}}])
