@@ -23,6 +23,7 @@ from harness.core.result import (
     SystemResult,
 )
 from harness.metrics import find_metric
+from harness.models.chat.policy import dollars
 from harness.scoring.paired import Paired
 from harness.scoring.score import ALPHA, ScoredOutputs
 from harness.stats.answers import Predictions
@@ -271,7 +272,7 @@ def _expense(cost: RunningCost) -> tuple[float, float]:
 
 
 def _in_words(cost: RunningCost) -> str:
-    money = f"${cost.dollars:.2g}" if 0 < (cost.dollars or 0) < 0.1 else f"${cost.dollars:,.2f}"
+    money = dollars(cost.dollars or 0)
     return money if cost.seconds is None else f"{money} and {cost.seconds:,.{1 if cost.seconds < 10 else 0}f} s"
 
 

@@ -35,12 +35,12 @@ def test_the_cheapest_system_that_is_shown_to_be_within_the_margin_is_named(pric
         "close",
         ["far", "noisy", "close", "best"],
     )
-    assert "close is the cheapest system that is shown to be within 0.05 of the best MCC: $2.00" in str(result)
+    assert "close is the cheapest system that is shown to be within 0.05 of the best MCC: USD 2.00" in str(result)
 
 
 def test_it_says_so_when_none_is(priced):
-    assert priced(best=9, noisy=1).deployment.sentence.startswith("No system that is cheaper than best ($9.00")
-    assert priced(best=1, far=2).deployment.sentence.startswith("best has the best MCC and the lowest cost: $1.00")
+    assert priced(best=9, noisy=1).deployment.sentence.startswith("No system that is cheaper than best (USD 9.00")
+    assert priced(best=1, far=2).deployment.sentence.startswith("best has the best MCC and the lowest cost: USD 1.00")
     found = priced(best=None, far=1).deployment
     assert found.choice is None and "The cost of best is unknown" in found.sentence
 
