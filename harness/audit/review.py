@@ -118,7 +118,8 @@ def enrol(audit: Audit, name: str, adjudicates: bool = False) -> Reviewer:
         if known.name.casefold() == name.casefold():
             if known.adjudicates != adjudicates:
                 option = "--adjudicator" if known.adjudicates else "--reviewer"
-                raise InputError(f"'{known.name}' was named with {option}, and cannot have both roles.")
+                remedy = f"Use {option} again, or give another name."
+                raise InputError(f"'{known.name}' was named with {option}, and cannot have both roles. {remedy}")
             return known
     reviewer = Reviewer(name, adjudicates, secrets.token_urlsafe(24))
     audit.db.execute("INSERT INTO reviewers VALUES (?, ?, ?)", (name, adjudicates, reviewer.token))

@@ -196,9 +196,10 @@ def list_cards(as_json: AsJson = False) -> None:
     if as_json:
         show_json({"cards": cards, "suites": suites, "kinds": KINDS.names(), "metrics": METRICS.names()})
     else:
-        kinds, metrics = ", ".join(KINDS.names()), ", ".join([*METRICS.names(), "wss@RECALL"])
+        kinds, metrics = ", ".join(KINDS.names()), ", ".join(METRICS.names())
         show(table(["card", "description"], cards.items()), "", table(["suite", "description"], suites.items()))
         show(f"\nKinds: {kinds}", f"Metrics: {metrics}")
+        show("Some metrics take a setting, as in wss@95, specificity@99 and judge@0.8.")
 
 
 def schema() -> None:

@@ -25,7 +25,7 @@ def test_two_reviewers_get_different_documents_and_a_filled_sheet_is_not_written
     first, second = ({row["id"] for row in rows} for rows in (registry.start().export(size=25), registry.export("bo")))
     assert (len(first), len(second), first & second) == (25, 35, set())
     assert "is already there" in registry("export", "--reviewer", "ana", "--out", "audit-1.csv").err
-    assert "cannot have both roles" in registry("export", "--adjudicator", "Ana", "--out", "new.csv").err
+    assert "Use --reviewer again" in registry("export", "--adjudicator", "Ana", "--out", "new.csv").err
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from harness.metrics import find_metric
 from tests.support import LLM
 from tests.support.project import documents
 
@@ -89,7 +91,13 @@ def test_data_show_prints_what_was_read(cli, project):
 
 def test_list_and_schema(cli):
     assert {"demo", "rigour", "study-type", "rct-detection"} <= set(cli("list", "--json").json["cards"])
-    assert "synthetic" in cli("list").out
+    listed = cli("list").out
+    assert "synthetic" in listed
+    assert [find_metric(name).name for name in re.findall(r"\w+@[\d.]*\d", listed)] == [
+        "wss@95",
+        "specificity@99",
+        "judge@0.8",
+    ]
     settings = cli("schema").json["$defs"]["LLM"]["properties"]
     assert (
         "Default: 0" in settings["temperature"]["description"],
