@@ -188,7 +188,7 @@ def faithfulness(folder):
 
 
 def main():
-    given = options(__doc__, model=MODEL, tokens=128, texts=3)
+    given = options(__doc__, model=MODEL, tokens=151, texts=2)
     with tempfile.TemporaryDirectory() as home:
         os.environ["HARNESS_HOME"] = home
         with closing(Cache()) as cache:
