@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.data.readers import read_table
 from tests.support.server import prompt_of
 
 RATINGS = {"score": 0.9, "clarity": 4, "relevance": 2}
@@ -32,6 +33,9 @@ def test_the_examples_work(manual, mirror, here, server, cli, tiny_bert):
         Path("extract.yaml").write_text(card := page.block("yaml"))
         found = values(page.run("harness run extract.yaml", "--json"), "few-shot")
         assert (found["rouge1"], found["presence-sensitivity"], found["hallucination-rate"]) == (0.5, 0.5, 0)
+        here.write("articles.ris", "TY  - JOUR\nTI  - Gout\nAB  - They took aspirin.\nER  -\n")
+        page.run("harness predict")
+        assert read_table(Path("extracted.xlsx")).rows[0]["intervention"] == "aspirin"
         assert page.run("harness run pico-extraction", "--json").json["systems"]["plain"]["status"]["ok"] == 2
 
         less = ["--limit", 2, "--set", "metrics=[rouge1, judge]", "--set", "systems.llm.repeats=1"]
