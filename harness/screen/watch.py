@@ -13,13 +13,15 @@ from harness.core.items import Item, by_item
 from harness.core.labels import POSITIVE
 from harness.runner.fitted import FittedSystem
 from harness.runner.wording import FLAGS
-from harness.screen.evidence import Evidence, Recall, Tested, recall_of
+from harness.screen.evidence import Evidence, Recall, Tested, recall_of, taken_on_trust
 from harness.screen.triage import FAILED, UNUSABLE, Judgement, judgements
 
 ALPHA = 0.01
 """The most often that records like the held-out ones raise a warning, however few they are."""
 LEAST = 0.15
 """The smallest distance worth a warning. With enough records, any trifle is significant."""
+FEWEST = 50
+"""With fewer new records, the test would usually miss a shift of half a standard deviation."""
 
 
 class Drift:
@@ -55,6 +57,7 @@ class Drift:
 
 TOO_HIGH = "its score is too high"
 DRIFTED = "the scores of these records are unlike those of the labelled ones"
+TOO_FEW = f"fewer than {FEWEST} records are too few to check that they are like the labelled ones"
 
 
 class Applied(BaseModel):
@@ -73,7 +76,7 @@ class Watched:
     def __init__(self, fitted: FittedSystem, evidence: Evidence, is_whole: Callable[[Item], bool]) -> None:
         self.name, self._fitted = fitted.name, fitted
         tested = Tested(fitted, evidence)
-        self._scoring = tested.scoring
+        self._scoring, self._trusted = tested.scoring, taken_on_trust(fitted.system, evidence.min_recall)
         labels = evidence.data.task.binary and fitted.system.output_type == "label"
         self._recall = recall_of(fitted, evidence, tested) if labels else None
         self._known = [judgement for example, judgement in tested.of(evidence.sample) if is_whole(example.item)]
@@ -106,7 +109,9 @@ class Watched:
     @property
     def bar_on_all(self) -> str:
         """Why it may exclude no record after all. That is known only when it has judged them all."""
-        return DRIFTED if self._drift and self._drift.unlike else ""
+        if self._drift and self._drift.unlike:
+            return DRIFTED
+        return TOO_FEW if self._drift and self._drift.seen < FEWEST and not self._trusted else ""
 
     def applied(self) -> Applied:
         drift = self._drift if self._drift and self._drift.seen else None

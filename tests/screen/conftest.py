@@ -37,5 +37,7 @@ class Library:
 
 
 @pytest.fixture
-def library(project):
+def library(project, monkeypatch):
+    """Most tests screen a few records, to show one rule each, so the least size of a file is lifted."""
+    monkeypatch.setattr("harness.screen.watch.FEWEST", 0)
     return Library(project)

@@ -11,6 +11,7 @@ import pytest
 import harness
 from harness.core.errors import InputError
 from harness.data.readers import read_table
+from harness.screen.watch import FEWEST
 from tests.support import LLM
 from tests.support.server import completion, prompt_of
 
@@ -150,6 +151,15 @@ def test_nothing_is_excluded_when_the_scores_have_drifted(enough, server, system
     assert (set(decisions(rows)), result.decisions["exclude"], result.systems["one"].drifted) == ({"unlikely"}, 0, True)
     assert all("unlike those of the labelled ones" in row["reason"] for row in rows)
     assert enough.screen(enough.articles(40, 501), {"one": system})[0].decisions["exclude"] == 20
+
+
+def test_nothing_is_excluded_from_a_file_too_small_for_drift_to_show(enough, monkeypatch):
+    monkeypatch.setattr("harness.screen.watch.FEWEST", FEWEST)
+    result, rows = enough.screen(enough.articles(49, 500))
+    assert (result.decisions["exclude"], result.decisions["unlikely"]) == (0, 24)
+    assert all("50 records" in row["reason"] for row in rows if row["decision"] == "unlikely")
+    assert enough.screen(enough.articles(50, 500))[0].decisions["exclude"] == 25
+    assert enough.screen(enough.articles(2), min_recall=0)[0].decisions["exclude"] == 1
 
 
 def chains(inner):

@@ -223,7 +223,8 @@ def test_a_model_fitted_on_rct_detection_screens_real_pubmed_exports(mirror, cli
     exports = [mirror / "formats-nbib", mirror / "formats-pubmed-xml/pubmed-29768149.xml"]
     done = cli("predict", "rct-screening", *exports, "--sort", "--out", "out.xlsx", "--json")
     rows = read_table(Path("out.xlsx")).rows
-    assert (done.code, column(rows, "decision"), rows[0]["pmid"]) == (0, ["include", *["exclude"] * 3], "29768149")
+    assert (done.code, column(rows, "decision"), rows[0]["pmid"]) == (0, ["include", *["unlikely"] * 3], "29768149")
+    assert all("50 records" in row["reason"] for row in rows[1:])
 
 
 @pytest.mark.parametrize(
