@@ -135,6 +135,23 @@ def test_a_run_takes_over_the_requests_of_one_that_is_killed_or_suspended(projec
     assert (second.returncode, len(provider.requests)) == (0, 20)
 
 
+def test_ctrl_c_does_not_wait_for_replies_that_another_run_asked_for(project, provider):
+    project.card({"llm": LLM})
+    arrived, released = threading.Barrier(11, timeout=120), threading.Event()
+    provider.answer = lambda body: (arrived.wait(), released.wait(120)) and counted(body)
+    first = start(project)
+    arrived.wait()
+    second = start(project, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    try:
+        next(line for line in second.stderr if "another run" in line)
+        second.send_signal(signal.SIGINT)
+        said = second.communicate(timeout=120)[1]
+    finally:
+        released.set()
+        first.communicate()
+    assert (first.returncode, second.returncode, len(provider.requests), "Waiting" in said) == (0, 130, 10, False)
+
+
 @pytest.mark.parametrize("moves", range(1, 8))
 def test_a_stop_at_any_point_in_writing_leaves_one_whole_run(project, provider, monkeypatch, moves):
     project.run({"llm": LLM}, limit=4)

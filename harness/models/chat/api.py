@@ -224,7 +224,7 @@ class Chat:
     async def _keep_what_is_paid_for(self) -> None:
         for retries in self._retries.values():
             retries.stop("the run was stopped")
-        asked = list(self._in_flight.values()) if self._retries else []
+        asked = [self._in_flight[key] for key in self._claims.held] if self._retries else []
         if asked and (late := (await asyncio.wait(asked, timeout=0.2))[1]):
             self._progress.note(f"Waiting up to {GRACE:.0f} s for replies on their way. Ctrl-C abandons them.")
             await asyncio.wait(late, timeout=GRACE)

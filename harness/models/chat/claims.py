@@ -25,6 +25,8 @@ class Claims:
         self._cache, self._progress, self._patience, self._noted = cache, progress, patience, False
         self._folder = home("claims")
         self._locks: list[FileLock] = []
+        self.held: set[str] = set()
+        """The keys that this run has claimed. For any other, it has sent nothing."""
 
     @cached_property
     def _name(self) -> str:
@@ -41,9 +43,11 @@ class Claims:
         """Look in the cache again within this, since another run may just have stored the reply."""
         while not self._cache.claim(key, self._name):
             await self._wait_for(key)
+        self.held.add(key)
         try:
             yield
         finally:
+            self.held.discard(key)
             self._cache.query("DELETE FROM claims WHERE key = ? AND run = ?", (key, self._name))
 
     async def _wait_for(self, key: str) -> None:
