@@ -95,7 +95,7 @@ def test_prune_removes_nothing_from_under_a_run(project, provider, cli):
         (b'"finish_reason":', b'"finish_reason";', False),
         (b'"finish_reason":', b'"finish\xffreason":', False),
         (b'"choices"', b'"choicez"', False),
-        (b"true", b"null", True),
+        (b'": true}', b'": null}', True),
     ],
 )
 def test_a_damaged_reply_alone_is_asked_for_again(project, server, cli, old, new, checksums):

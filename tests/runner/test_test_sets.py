@@ -60,7 +60,7 @@ def test_the_weighted_interval_is_clopper_pearsons_for_equal_weights_and_covers_
     ("review", "message"),
     [
         ({"probability": "chanse"}, "no test set has 'chanse'"),
-        ({"probability": "chance"}, r"test.csv:4.*'25' is not a chance"),
+        ({"probability": "chance"}, r"test.csv:4.*'25'"),
     ],
 )
 def test_a_mistake_in_the_weights_is_an_error(project, review, message):

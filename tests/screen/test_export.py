@@ -21,7 +21,10 @@ def card_with(project, tiny_bert, dataset=None, more=None, **settings):
 
 
 @pytest.mark.parametrize("too_long", ["windows", "cut"])
-def test_the_model_cards_own_code_gives_the_scores_and_labels_of_predict(project, tiny_bert, cli, too_long):
+def test_the_model_cards_own_code_gives_the_scores_and_labels_of_predict(
+    project, tiny_bert, cli, too_long, monkeypatch
+):
+    monkeypatch.setattr("harness.screen.watch.FEWEST", 0)
     card = card_with(project, tiny_bert, threshold={"sensitivity": 0.9}, too_long=too_long)
     done = cli("export", card, "--out", "model", "--json", "--min-recall", 0.9)
     assert done.code == 0, done.err

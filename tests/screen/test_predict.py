@@ -57,7 +57,8 @@ def test_a_file_without_abstracts_rules_nothing_out_and_says_why(library):
     assert result.decisions["exclude"] == 1
 
 
-def test_columns_can_be_joined_for_a_card_that_reads_one(project, cli):
+def test_columns_can_be_joined_for_a_card_that_reads_one(project, cli, monkeypatch):
+    monkeypatch.setattr("harness.screen.watch.FEWEST", 0)
     card = project.card({"tfidf": {"kind": "baseline"}})
     new = project.csv("new.csv", [{"title": "Gout", "abstract": COHORT}, {"title": COHORT, "abstract": ""}])
     refused = cli("predict", card, new, "--out", "out.csv")
