@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from filelock import AsyncFileLock
+import filelock
 from pydantic import ValidationError
 
 from harness.core.cache import Cache
@@ -144,9 +144,9 @@ class _Api:
         record.path.unlink(missing_ok=True)
 
 
-def _lock() -> AsyncFileLock:
+def _lock() -> "filelock.AsyncFileLock":
     """It is held from the first record of a submission to the last."""
-    return AsyncFileLock(home("batches") / "lock", mode=0o600)
+    return filelock.AsyncFileLock(home("batches") / "lock", mode=0o600)
 
 
 async def remove_leftovers(transport: RemoteTransport, cache: Cache, progress: Progress, before: float) -> None:
