@@ -25,3 +25,18 @@ def test_no_module_keeps_a_setting_for_the_whole_process():
 
 def test_the_executor_has_no_subclass():
     assert (Executor.__subclasses__(), Executor.__bases__) == ([], (object,))
+
+
+def test_only_the_ray_launcher_imports_a_private_module_of_a_library():
+    def imported(node):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import | ast.ImportFrom) else []
+        return [node.module] if isinstance(node, ast.ImportFrom) else names
+
+    root = Path(harness.__file__).parent
+    found = {
+        file.relative_to(root).parent.as_posix()
+        for file in root.rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_text()))
+        if any("._" in name for name in imported(node))
+    }
+    assert found == {"runner/ray"}

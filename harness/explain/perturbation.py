@@ -15,18 +15,20 @@ _BATCH = 6  # What shap's text masker comes to. The size changes which groups ar
 def owen_values(engine: Engine, calls: int, seed: int) -> Floats:
     """They sum to the log odds of the text less those of the text with every token masked."""
     from shap import PartitionExplainer
-    from shap.maskers import Masker
-    from shap.maskers._text import partition_tree
+    from shap.maskers import Masker, Text
 
     if engine.size == 1:
         return np.diff(engine.log_odds(engine.masks([[0], []])))
 
+    class Tokenized(Text):  # type: ignore[misc]
+        def token_segments(self, _: str) -> tuple[list[str], range]:
+            """A space after each keeps shap from deciding for itself which tokens continue a word."""
+            return [f"{token} " for token in engine.tokenized.tokens], range(engine.size)
+
     class Hidden(Masker):  # type: ignore[misc]
         """Hands the mask itself to the model function. Special tokens are not features, so they get no credit."""
 
-        shape, clustering = (1, engine.size), partition_tree(engine.tokenized.tokens, [])
-        # As shap's text masker does: merge scores can be negative, which would mean that a group is never split.
-        clustering[:, 2] = clustering[:, 3] / engine.size
+        shape, clustering = (1, engine.size), Tokenized().clustering(engine.tokenized.text)
 
         def __call__(self, kept: Masks, _: Floats) -> tuple[Masks]:
             return (~kept[None],)
