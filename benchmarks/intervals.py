@@ -4,6 +4,7 @@ python benchmarks/intervals.py [RUNS] [SETTING...]
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
@@ -21,10 +22,18 @@ SETTINGS = {
     "300 items in 100 uneven groups": (300, 0.5, 1.0, UNEVEN),
     "300 items in 15 groups": (300, 0.5, 1.0, np.full(15, 20)),
 }
+CLASS_METRICS = ["mcc", "macro-f1", "balanced-accuracy"]
+CLASS_SETTINGS = {
+    # items, each class's relative size, share of wrong answers
+    "100 items in 3 classes, 10% wrong": (100, np.ones(3), 0.1),
+    "300 items in 14 classes, 1% wrong": (300, np.ones(14), 0.01),
+    "500 items in 14 uneven classes, 20% wrong": (500, 1 / np.arange(1, 15), 0.2),
+}
 
 
-def simulate(rng, n, prevalence, distance, sizes):
+def simulate(n, prevalence, distance, sizes, rng, times):
     """Two equally good systems whose errors are correlated. Groups differ in prevalence and in difficulty."""
+    n, sizes = n * times, None if sizes is None else np.tile(sizes, times)
     groups = None if sizes is None else np.repeat(np.arange(len(sizes)), sizes)
 
     def by_group(spread):
@@ -39,13 +48,19 @@ def simulate(rng, n, prevalence, distance, sizes):
     return systems
 
 
-def measure(name, setting, runs):
+def simulate_classes(n, sizes, wrong, rng, times):
+    """Two equally good systems whose errors are independent, and fall on any other class."""
+    classes, n = len(sizes), n * times
+    gold = rng.choice(classes, n, p=sizes / sizes.sum())
+    shifts = (rng.random((2, n)) < wrong) * rng.integers(1, classes, (2, n))
+    return [Predictions(classes, False, gold, labels[None], None) for labels in (gold + shifts) % classes]
+
+
+def measure(name, systems, runs):
     rng, metric = np.random.default_rng(0), find_metric(name)
-    n, prevalence, distance, sizes = setting
-    huge = simulate(rng, n * 2000, prevalence, distance, None if sizes is None else np.tile(sizes, 2000))[0]
-    truth, held, apart = metric.value(metric.prepare(huge, [])), [], []
+    truth, held, apart = metric.value(metric.prepare(systems(rng, 2000)[0], [])), [], []
     for _ in range(runs):
-        a, b = (metric.prepare(system, []) for system in simulate(rng, *setting))
+        a, b = (metric.prepare(system, []) for system in systems(rng, 1))
         found = metric.estimate(a)
         held.append(found.low <= truth <= found.high)
         apart.append(metric.compare(a, b).p < 0.05)
@@ -55,7 +70,9 @@ def measure(name, setting, runs):
 if __name__ == "__main__":
     resample._BLOCK = 100_000  # Fewer draws on small tables, and never under the product's least.
     runs = int(sys.argv[1]) if len(sys.argv) > 1 else 300
-    print(f"| Test set | {' | '.join(METRICS)} |\n|---|{'---|' * len(METRICS)}")
-    for label, setting in SETTINGS.items():
-        if len(sys.argv) < 3 or any(part in label for part in sys.argv[2:]):
-            print(f"| {label} | {' | '.join(measure(name, setting, runs) for name in METRICS)} |", flush=True)
+    for metrics, settings, make in ((METRICS, SETTINGS, simulate), (CLASS_METRICS, CLASS_SETTINGS, simulate_classes)):
+        print(f"\n| Test set | {' | '.join(metrics)} |\n|---|{'---|' * len(metrics)}")
+        for label, setting in settings.items():
+            if len(sys.argv) < 3 or any(part in label for part in sys.argv[2:]):
+                cells = (measure(name, partial(make, *setting), runs) for name in metrics)
+                print(f"| {label} | {' | '.join(cells)} |", flush=True)

@@ -36,6 +36,8 @@ from harness.scoring.score import Gold, ScoredOutputs
 
 _DRAWS_MAY_MOVE = 0.1
 """The share of an interval's width by which another numpy's random draws may move its ends."""
+_PRIOR_MAY_MOVE = 1.0
+"""The same for an entry of format 1 with more than two classes, whose pseudo-counts held nearly one more error."""
 _MAINTAINERS = "The clinical-harness project"
 _EDITED = "was edited after it was written: its seal does not match"
 
@@ -265,7 +267,8 @@ def _check_entry(
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 faults.append(f"has outputs that do not fit the track: {error}")
     if scored:
-        faults += _score_faults(entry, checked.metrics, outputs)
+        old_prior = entry.format == 1 and not scored.gold.binary and gives == "label"
+        faults += _score_faults(entry, checked.metrics, outputs, _PRIOR_MAY_MOVE if old_prior else _DRAWS_MAY_MOVE)
         if record and (excess := tracks.too_many_calls(record.calls, outputs)):
             faults.append(excess)
     if outputs_hash != entry.outputs_hash:
@@ -278,14 +281,14 @@ def _check_entry(
     return checked
 
 
-def _score_faults(entry: Entry, metrics: dict[str, Estimate], outputs: list[Output]) -> Iterator[str]:
+def _score_faults(entry: Entry, metrics: dict[str, Estimate], outputs: list[Output], may_move: float) -> Iterator[str]:
     if list(entry.metrics) != list(metrics):
         yield f"lists the metrics {some(entry.metrics)}, but the track's are {some(metrics)}"
     if +Counter(entry.status) != Counter(output.status for output in outputs):
         yield "has counts by status that its outputs do not give"
     for name, found in metrics.items():
         claimed = entry.metrics.get(name, found)
-        slack = _DRAWS_MAY_MOVE * abs((found.high or 0) - (found.low or 0))
+        slack = may_move * abs((found.high or 0) - (found.low or 0))
         for part, allowed in (("value", 0.0), ("low", slack), ("high", slack)):
             theirs, ours = getattr(claimed, part), getattr(found, part)
             if (theirs is None) != (ours is None) or abs((theirs or 0) - (ours or 0)) > allowed + 1e-9:

@@ -64,8 +64,10 @@ def _resample(
         units = Units.of_groups(groups)
     if method != "bootstrap":
         systems, added = with_pseudo_counts(systems)
-        favours = doubt & (systems[0].labels[0, -added:] == systems[0].gold[-added:])
-        units = units.plus(np.where(favours, 0, smoothing * PSEUDO_COUNTS / added))
+        right = systems[0].labels[0, -added:] == systems[0].gold[-added:]
+        # Half are right answers. With equal cells and many classes nearly all would be wrong, and the interval too low.
+        _, side, sizes = np.unique(right, return_inverse=True, return_counts=True)
+        units = units.plus(np.where(doubt & right, 0, smoothing * PSEUDO_COUNTS / (len(sizes) * sizes[side])))
 
     blocks = []
     for drawn in units.weights(how_many(len(units.of_item), method), method):

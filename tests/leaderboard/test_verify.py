@@ -14,6 +14,7 @@ from harness.scoring.score import ScoredOutputs
 from tests.support.project import documents
 
 ENTRY = "poor/entry.json"
+RELEASED_LOW = 0.96264  # The lower bound that 0.1.0 gave the MCC of 200 items in ten classes, with one error.
 
 
 def rewrite_outputs(board, change, reseal=True):
@@ -191,3 +192,25 @@ def test_a_site_reuses_this_machines_intervals_but_verification_never_does(board
     monkeypatch.setattr(ScoredOutputs, "estimate", lambda *given: made.append(given) or estimate(*given))
     assert (board.tables(), made) == (before, [])
     assert (board.cli("leaderboard", "verify").code, len(made)) == (0, 6)
+
+
+@pytest.mark.parametrize(
+    ("stored_format", "low", "accepted"), [(1, RELEASED_LOW, True), (2, RELEASED_LOW, False), (1, 0.9, False)]
+)
+def test_an_entry_of_format_1_with_many_classes_keeps_its_lower_interval_and_its_rank(
+    board, stored_format, low, accepted
+):
+    rows = [row | {"design": f"class {at % 10}"} for at, row in enumerate(documents(200))]
+    board.project.csv("test.csv", rows)
+    board.project.csv("said.csv", [{"said": row["design"]} for row in rows[:-1]] + [{"said": "class 0"}])
+    system = board.systems["poor"] | {"source": "said.csv"}
+    board.add(board.card({"poor": system}, {"positive": None, "splits": {"test": "test.csv"}}))
+    now = Entry.read(board.folder / ENTRY).metrics["mcc"].low
+
+    def as_released(entry):
+        entry["format"], entry["metrics"]["mcc"]["low"] = stored_format, low
+
+    board.edit(ENTRY, as_released, Entry)
+    assert (board.cli("leaderboard", "verify").code == 0) == accepted
+    if accepted:
+        assert board.tables()["trials", 1]["poor"]["metrics"]["mcc"]["low"] == now > low
