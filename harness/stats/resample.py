@@ -22,8 +22,8 @@ Statistic = Callable[[Predictions, Floats], Floats]
 PSEUDO_COUNTS = 2.0
 BOOTSTRAP_DRAWS = 1000
 _MOST_CELLS = 2048
-"""Of a confusion matrix, that get a pseudo-count. With over 45 classes, a seeded sample of the cells shares the same
-total weight. Nearly all of that weight falls on a few cells in any one draw, so the intervals are the same."""
+"""Of a confusion matrix, that get a pseudo-count. With over 45 classes, the diagonal and a seeded sample of the cells
+share the same total weight. Nearly all of it falls on a few cells in any one draw, so the intervals are the same."""
 _BLOCK = 500_000  # The weights spent on a small table.
 _AT_ONCE = 100_000  # Weights, so that they stay in the processor's cache.
 _LEAST_AT_ONCE = 16  # Draws, so that a statistic's own set-up is shared between some.
@@ -232,7 +232,8 @@ def with_pseudo_counts(systems: Sequence[Predictions]) -> tuple[list[Predictions
     """For one system, an item in every cell of the confusion matrix; for two, in every cell where one is right."""
     present = np.arange(2) if systems[0].binary else np.unique(systems[0].gold)
     cells = len(present) ** 2
-    chosen = np.sort(np.random.default_rng(0).choice(cells, min(cells, _MOST_CELLS), replace=False))
+    sampled = np.random.default_rng(0).choice(cells, min(cells, _MOST_CELLS), replace=False)
+    chosen = np.union1d(sampled, np.arange(0, cells, len(present) + 1))
     gold, other = present[chosen // len(present)], present[chosen % len(present)]
     predicted = [other]
     if len(systems) == 2 and len(present) > 1:
