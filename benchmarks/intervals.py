@@ -27,6 +27,7 @@ CLASS_SETTINGS = {
     # items, each class's relative size, share of wrong answers
     "100 items in 3 classes, 10% wrong": (100, np.ones(3), 0.1),
     "300 items in 14 classes, 1% wrong": (300, np.ones(14), 0.01),
+    "150 items in 14 classes, 20% wrong": (150, np.ones(14), 0.2),
     "500 items in 14 uneven classes, 20% wrong": (500, 1 / np.arange(1, 15), 0.2),
 }
 

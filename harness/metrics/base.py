@@ -13,12 +13,20 @@ from harness.core.items import Shape
 from harness.core.labels import Question, label_key
 from harness.core.result import Difference, Estimate, Method
 from harness.stats.answers import Floats, Predictions
-from harness.stats.resample import BOOTSTRAP_DRAWS, draw, p_values, percentiles, with_pseudo_counts
+from harness.stats.resample import (
+    BOOTSTRAP_DRAWS,
+    draw,
+    p_values,
+    percentiles,
+    with_bias_correction,
+    with_pseudo_counts,
+)
 
 VERSION = 1
 """Raised whenever a change can move any metric's value, so that old and new scores are never ranked together."""
 
 NO_SCORES = "unavailable without scores."
+BIAS_CORRECTED = ", and were extended to contain the bias-corrected intervals"
 MAX_UNRATED = 0.05
 """The share of answers that a judge may fail to rate. Beyond it, the rest cannot stand for the whole."""
 NO_RATING = "no-rating"
@@ -101,6 +109,10 @@ class Metric(ABC):
         """For a metric of labels, the question is a choice of one class."""
         return self.reads == "label" or question.kind == "text"
 
+    def averages_classes(self, binary: bool) -> bool:
+        """Whether its value is a mean over more than two classes."""
+        return self.macro and not binary and self.of_class is None
+
     def for_one_class(self) -> "Metric":
         """As it scores the yes or no to each of several classes, before their mean is taken."""
         return self
@@ -176,6 +188,8 @@ class Metric(ABC):
 
     def interval_method(self, design: Design) -> str:
         """Completes "The intervals came from"."""
+        if design.method == "default" and self.averages_classes(design.binary):
+            return f"a {design.bootstrap}{BIAS_CORRECTED}"
         return (design.method == "default" and self.exact_method(design)) or f"a {design.bootstrap}"
 
     def paired_test(self, design: Design) -> str:
@@ -187,7 +201,8 @@ class Metric(ABC):
         if answers is None or not isfinite(value := self.value(answers)):
             return Estimate(value=None, note=self.why_no_value(answers))
         bounds = self.exact_interval(answers, level) if method == "default" else None
-        low, high = bounds or percentiles(draw(self.score, [answers], method, self.smoothing)[0], value, level)
+        ends = with_bias_correction if method == "default" and self.averages_classes(answers.binary) else percentiles
+        low, high = bounds or ends(draw(self.score, [answers], method, self.smoothing)[0], value, level)
         note = "the mean over classes." if self.macro and not answers.binary else None
         return Estimate(value=value, low=finite(min(low, value)), high=finite(max(high, value)), note=note)
 

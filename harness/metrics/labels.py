@@ -33,6 +33,9 @@ class LabelMetric(Metric):
             runs.append(value)
         return mean_defined(runs)
 
+    def averages_classes(self, binary: bool) -> bool:
+        return (self.macro or self.all_classes) and not binary and self.of_class is None
+
     def for_one_class(self) -> Metric:
         return replace(self, all_classes=False)
 
@@ -71,7 +74,7 @@ class Proportion(LabelMetric):
         return share_interval(right.sum(axis=0), counted.sum(axis=0), answers, level)
 
     def exact_method(self, design: Design) -> str | None:
-        if self.macro and not design.binary and self.of_class is None:
+        if self.averages_classes(design.binary):
             return None
         if design.weighted:
             return None if design.grouped else "Fay and Feuer's bounds for weighted counts"

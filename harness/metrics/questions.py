@@ -12,7 +12,7 @@ from harness.core.labels import Question, Task, label_key
 from harness.core.result import Difference, Estimate, Method
 from harness.metrics import find_metric
 from harness.metrics.answers import AnswerMetric, QuoteMetric
-from harness.metrics.base import NO_SCORES, Design, Metric, finite
+from harness.metrics.base import BIAS_CORRECTED, NO_SCORES, Design, Metric, finite
 from harness.metrics.means import per_field
 from harness.stats.answers import Floats, Part, Predictions
 from harness.stats.counts import mean_defined
@@ -225,7 +225,7 @@ class OverQuestions(Metric):
     def interval_method(self, design: Design) -> str:
         if len(self.pieces) == 1:
             return self.pieces[0].metric.interval_method(design)
-        return f"a {self.paired_test(design)}"
+        return f"a {self.paired_test(design)}{BIAS_CORRECTED if design.method == 'default' else ''}"
 
     def paired_test(self, design: Design) -> str:
         if len(self.pieces) == 1:

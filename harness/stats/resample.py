@@ -176,7 +176,7 @@ def percentiles(draws: Floats, estimate: float, level: float = 0.95) -> tuple[fl
 def with_bias_correction(draws: Floats, estimate: float, level: float = 0.95) -> tuple[float, float]:
     """`percentiles`, widened to contain Efron's bias-corrected interval.
 
-    A mean over many questions has little variance, but all the bias that each question's score has in a small sample.
+    A mean over many classes or questions has little variance, but all the bias that each term has in a small sample.
     """
     from scipy.special import ndtr, ndtri
 

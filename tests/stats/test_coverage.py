@@ -1,4 +1,4 @@
-"""How often an interval holds the true value, summed over the binomial number of errors."""
+"""How often an interval holds the true value."""
 
 import numpy as np
 import pytest
@@ -24,4 +24,17 @@ def test_with_many_classes_the_interval_of_a_strong_system_holds_its_true_score(
             binom.pmf(errors, ITEMS, rate) for errors, one in enumerate(intervals) if one.low <= truth <= one.high
         )
 
-    assert np.mean([coverage(rate) for rate in np.linspace(0.005, 0.03, 50)]) == pytest.approx(0.95, abs=0.01)
+    most = 0.96 if name in ("mcc", "kappa") else 0.985  # The correction for bias only ever widens an interval.
+    assert 0.94 <= np.mean([coverage(rate) for rate in np.linspace(0.005, 0.03, 50)]) <= most
+
+
+def test_with_many_small_classes_the_interval_of_macro_f1_holds_its_true_score():
+    rng, metric, items, wrong = np.random.default_rng(0), find_metric("macro-f1"), 150, 0.2
+    held = []
+    for _ in range(200):
+        gold = rng.integers(CLASSES, size=items)
+        labels = (gold + (rng.random(items) < wrong) * rng.integers(1, CLASSES, items)) % CLASSES
+        found = metric.estimate(metric.prepare(Predictions(CLASSES, False, gold, labels[None], None), []))
+        held.append(found.low <= 1 - wrong <= found.high)
+
+    assert np.mean(held) == pytest.approx(0.95, abs=0.04)
