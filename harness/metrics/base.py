@@ -18,6 +18,7 @@ from harness.stats.resample import (
     draw,
     p_values,
     percentiles,
+    smoothed,
     with_bias_correction,
     with_pseudo_counts,
 )
@@ -201,10 +202,17 @@ class Metric(ABC):
         if answers is None or not isfinite(value := self.value(answers)):
             return Estimate(value=None, note=self.why_no_value(answers))
         bounds = self.exact_interval(answers, level) if method == "default" else None
-        ends = with_bias_correction if method == "default" and self.averages_classes(answers.binary) else percentiles
-        low, high = bounds or ends(draw(self.score, [answers], method, self.smoothing)[0], value, level)
+        low, high = bounds or self._resampled_interval(answers, value, method, level)
         note = "the mean over classes." if self.macro and not answers.binary else None
         return Estimate(value=value, low=finite(min(low, value)), high=finite(max(high, value)), note=note)
+
+    def _resampled_interval(
+        self, answers: Predictions, value: float, method: Method, level: float
+    ) -> tuple[float, float]:
+        draws = draw(self.score, [answers], method, self.smoothing)[0]
+        if method == "default" and self.averages_classes(answers.binary):
+            return with_bias_correction(draws, smoothed(self.score, answers, self.smoothing), level)
+        return percentiles(draws, value, level)
 
     def differences(self, a: Predictions, b: Predictions, method: Method = "default", doubt: bool = False) -> Floats:
         """Resampled values of A minus B."""

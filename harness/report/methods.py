@@ -8,7 +8,7 @@ from harness.core.description import in_pairs
 from harness.core.errors import count, some
 from harness.core.result import Result, SystemResult
 from harness.metrics import find_metric
-from harness.metrics.base import Design
+from harness.metrics.base import BIAS_CORRECTED, Design
 from harness.metrics.questions import for_task
 from harness.scoring.score import Gold
 
@@ -120,7 +120,10 @@ def _statistics(result: Result, weighted: bool) -> Iterator[str]:
         yield f"The measure {name} had the hash {taken.hash[:12]} ({in_pairs(taken.settings)})."
     by_method: dict[str, list[str]] = {}
     for metric in metrics:
-        by_method.setdefault(metric.interval_method(design), []).append(metric.title)
+        method = metric.interval_method(design)
+        if result.format == 1:  # Its stored intervals have no such correction.
+            method = method.removesuffix(BIAS_CORRECTED)
+        by_method.setdefault(method, []).append(metric.title)
     for method, names in by_method.items():
         yield f"The 95% confidence intervals for {' and '.join(names)} came from {method}."
     if result.pairs:

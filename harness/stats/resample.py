@@ -63,11 +63,8 @@ def _resample(
     else:
         units = Units.of_groups(groups)
     if method != "bootstrap":
-        systems, added = with_pseudo_counts(systems)
-        right = systems[0].labels[0, -added:] == systems[0].gold[-added:]
-        # Half are right answers. With equal cells and many classes nearly all would be wrong, and the interval too low.
-        _, side, sizes = np.unique(right, return_inverse=True, return_counts=True)
-        units = units.plus(np.where(doubt & right, 0, smoothing * PSEUDO_COUNTS / (len(sizes) * sizes[side])))
+        systems, pseudo_counts = _with_prior(systems, smoothing, doubt)
+        units = units.plus(pseudo_counts)
 
     blocks = []
     for drawn in units.weights(how_many(len(units.of_item), method), method):
@@ -75,6 +72,22 @@ def _resample(
         weights = weights if systems[0].weights is None else weights * systems[0].weights
         blocks.append([statistic(system, weights) for system in systems])
     return np.concatenate(blocks, axis=1)
+
+
+def _with_prior(systems: Sequence[Predictions], smoothing: float, doubt: bool) -> tuple[list[Predictions], Floats]:
+    """The answers with their pseudo-counts, and the expected weights of those."""
+    grown, added = with_pseudo_counts(systems)
+    right = grown[0].labels[0, -added:] == grown[0].gold[-added:]
+    # Half are right answers. With equal cells and many classes nearly all would be wrong, and the interval too low.
+    _, side, sizes = np.unique(right, return_inverse=True, return_counts=True)
+    return grown, np.where(doubt & right, 0, smoothing * PSEUDO_COUNTS / (len(sizes) * sizes[side]))
+
+
+def smoothed(statistic: Statistic, answers: Predictions, smoothing: float) -> float:
+    """The statistic at the expected weights of `draw`. How far the draws lie to one side of it shows its bias."""
+    (grown,), pseudo_counts = _with_prior([answers], smoothing, doubt=False)
+    weights = np.append(np.ones(len(answers.gold)), pseudo_counts) * grown.stands_for
+    return float(statistic(grown, weights[None])[0])
 
 
 def draw_documents(

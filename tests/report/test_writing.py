@@ -75,6 +75,19 @@ def test_the_methods_state_models_settings_data_and_intervals(mixed):
         assert phrase in page
 
 
+@pytest.mark.parametrize(("stored_format", "corrected"), [(2, True), (1, False)])
+def test_the_methods_claim_a_correction_for_bias_only_for_a_run_that_had_one(project, stored_format, corrected):
+    project.csv(
+        "test.csv", [row | {"design": f"class {at % 3}", "said": "class 0"} for at, row in enumerate(documents(30))]
+    )
+    said = {"kind": "imported", "source": "test.csv", "join": "row", "label": "said"}
+    project.run({"said": said}, {"positive": None, "splits": {"test": "test.csv"}}, metrics=["macro-f1"])
+    file = project.out / "result.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": stored_format}))
+    page = write_report(project.out).read_text()
+    assert ("for macro F1 came from" in page, "bias-corrected" in page) == (True, corrected)
+
+
 @pytest.mark.parametrize(
     ("values", "names", "sizes"),
     [

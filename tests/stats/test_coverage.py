@@ -24,8 +24,7 @@ def test_with_many_classes_the_interval_of_a_strong_system_holds_its_true_score(
             binom.pmf(errors, ITEMS, rate) for errors, one in enumerate(intervals) if one.low <= truth <= one.high
         )
 
-    most = 0.96 if name in ("mcc", "kappa") else 0.985  # The correction for bias only ever widens an interval.
-    assert 0.94 <= np.mean([coverage(rate) for rate in np.linspace(0.005, 0.03, 50)]) <= most
+    assert np.mean([coverage(rate) for rate in np.linspace(0.005, 0.03, 50)]) == pytest.approx(0.95, abs=0.01)
 
 
 def test_with_many_small_classes_the_interval_of_macro_f1_holds_its_true_score():
